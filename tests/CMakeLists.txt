@@ -1,0 +1,17 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+
+# Makes the current folder's sources the test program NAME_test, labelled NAME.
+# The remaining arguments are what it links.
+function(stepwell_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                ${PROJECT_BINARY_DIR}/tests/bin)
+  target_link_libraries(${name}_test PRIVATE stepwell::support GTest::gmock_main ${ARGN})
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 300)
+endfunction()
+include(GoogleTest)
+
+add_subdirectory(support)
+add_subdirectory(core)

@@ -25,6 +25,9 @@ inline constexpr Reason kShapeMismatch{Code::kInvalidArgument, "SHAPE_MISMATCH"}
 inline constexpr Reason kDtypeMismatch{Code::kInvalidArgument, "DTYPE_MISMATCH"};
 inline constexpr Reason kNotFinite{Code::kInvalidArgument, "NOT_FINITE"};
 inline constexpr Reason kInvalidFile{Code::kInvalidArgument, "INVALID_FILE"};
+inline constexpr Reason kInvalidFormula{Code::kInvalidArgument, "INVALID_FORMULA"};
+inline constexpr Reason kUnknownName{Code::kInvalidArgument, "UNKNOWN_NAME"};
+inline constexpr Reason kInvalidData{Code::kInvalidArgument, "INVALID_DATA"};
 inline constexpr Reason kLimitExceeded{Code::kInvalidArgument, "LIMIT_EXCEEDED"};
 inline constexpr Reason kOverflow{Code::kOutOfRange, "OVERFLOW"};
 inline constexpr Reason kReplyTooLarge{Code::kOutOfRange, "REPLY_TOO_LARGE"};
@@ -42,6 +45,7 @@ inline constexpr Reason kStepMismatch{Code::kAborted, "STEP_MISMATCH"};
 inline constexpr Reason kMemoryExhausted{Code::kResourceExhausted, "MEMORY_EXHAUSTED"};
 inline constexpr Reason kTooManyWriters{Code::kResourceExhausted, "TOO_MANY_WRITERS"};
 inline constexpr Reason kDiskFull{Code::kResourceExhausted, "DISK_FULL"};
+inline constexpr Reason kCancelled{Code::kCancelled, "CANCELLED"};
 inline constexpr Reason kStalled{Code::kDeadlineExceeded, "STALLED"};
 inline constexpr Reason kUnavailable{Code::kUnavailable, "UNAVAILABLE"};
 inline constexpr Reason kOutcomeUnknown{Code::kUnknown, "OUTCOME_UNKNOWN"};

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "server/store/database.h"
+#include "server/store/parts.h"
+#include "server/store/store.h"
+
+namespace stepwell::server {
+
+// A session's head, and where its records are.
+struct Entry {
+  Head head;
+  Extent extent;
+};
+
+// The sessions that exist. Each is recorded twice: in `heads` under a hash of its name, and in
+// `names`, in order. It counts as absent only if both agree. Not thread-safe.
+class Catalog {
+ public:
+  explicit Catalog(Database& database) : sql_(database.connection()), facts_(database.facts()) {}
+
+  absl::StatusOr<std::optional<Entry>> Find(const std::string& name);
+
+  // Up to `limit` names that follow `after`.
+  absl::StatusOr<std::vector<std::string>> Names(const std::string& after, int limit);
+
+  // Visits the sound heads among up to `limit` rows from the id `from`. Returns the id to go on
+  // from, if there are more.
+  absl::StatusOr<std::optional<int64_t>> Scan(int64_t from, int limit,
+                                              absl::FunctionRef<void(const Head&)> visit);
+
+  absl::Status Add(const Entry& entry);
+  absl::Status Update(const Entry& entry);
+  // Returns the session's list of parts, if it is known. Works on a damaged head too.
+  absl::StatusOr<std::optional<uint32_t>> Remove(const std::string& name);
+
+  // Whether `names` is in order, undamaged, and as long as the count of sessions.
+  bool NamesAreSound();
+  absl::Status RebuildNames();
+
+ private:
+  // The rows of one name. A row that exists but is damaged has no value.
+  template <class T>
+  struct Lookup {
+    bool exists = false;
+    std::optional<T> value;
+  };
+
+  int64_t IdOf(absl::string_view name) const;
+  absl::StatusOr<Lookup<Entry>> LookUpHead(const std::string& name);
+  absl::StatusOr<Lookup<uint32_t>> LookUpList(const std::string& name);
+  absl::Status AddName(const Entry& entry);
+
+  Connection& sql_;
+  Facts& facts_;
+};
+
+absl::Status DamagedSession(const std::string& name, absl::string_view what);
+absl::Status ChangedSession(const std::string& name);
+
+}  // namespace stepwell::server

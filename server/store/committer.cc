@@ -1,0 +1,138 @@
+#include "server/store/committer.h"
+
+#include <utility>
+
+#include "core/error/error.h"
+
+namespace stepwell::server {
+namespace {
+
+// What a commit adds to a transaction beside its records: about a page.
+constexpr uint64_t kCommitOverhead = 4096;
+
+}  // namespace
+
+Committer::Committer(Database& database, FairMutex& database_mutex, size_t part_bytes)
+    : database_(database),
+      database_mutex_(database_mutex),
+      part_bytes_(part_bytes),
+      reclaimer_(database),
+      thread_([this] { Run(); }) {}
+
+Committer::~Committer() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  arrived_.notify_one();
+  thread_.join();
+}
+
+void Committer::Start(Commit commit, std::function<void(absl::Status)> done) {
+  Jobs one;
+  Job& job = one.emplace_back(Job{std::move(commit), std::move(done)});
+  job.change.emplace(job.commit, part_bytes_);
+  {
+    const std::scoped_lock lock(mutex_);
+    incoming_.splice(incoming_.end(), one);
+  }
+  arrived_.notify_one();
+}
+
+void Committer::Run() {
+  while (AwaitWork()) {
+    Jobs batch = TakeBatch();
+    CommitBatch(batch);
+    Finish(std::move(batch));
+    Finish(DoSlowWork());
+  }
+}
+
+bool Committer::AwaitWork() {
+  std::unique_lock lock(mutex_);
+  const auto has_commits = [&] {
+    return !incoming_.empty() || !waiting_.empty() || !staging_.empty();
+  };
+  arrived_.wait(lock, [&] {
+    return has_commits() || stopping_ || reclaimer_.has_rows_to_delete() || reclaimer_.can_shrink();
+  });
+  waiting_.splice(waiting_.end(), incoming_);
+  return has_commits() || !stopping_;
+}
+
+// Also begins staging large commits. A session's later commits wait for that to end.
+Committer::Jobs Committer::TakeBatch() {
+  Jobs batch;
+  uint64_t bytes = 0;
+  const uint64_t limit = part_bytes_ + 16 * kCommitOverhead;
+  for (auto next = waiting_.begin(); next != waiting_.end() && bytes < limit;) {
+    const auto job = next++;
+    if (staging_names_.contains(job->commit.head.name)) continue;
+    if (job->change->staged()) {
+      staging_names_.insert(job->commit.head.name);
+      staging_.splice(staging_.end(), waiting_, job);
+    } else {
+      bytes += job->change->bytes_left() + kCommitOverhead;
+      batch.splice(batch.end(), waiting_, job);
+    }
+  }
+  return batch;
+}
+
+void Committer::CommitBatch(Jobs& batch) {
+  if (batch.empty()) return;
+  const absl::Status status = CommitTogether(batch.begin(), batch.end());
+  if (status.ok()) return;
+  for (auto job = batch.begin(); job != batch.end(); ++job) {
+    if (HasReason(status, reason::kOutcomeUnknown)) {
+      job->status = status;
+      continue;
+    }
+    // One commit may have failed the rest, or the checkpoint after a full disk may have made room.
+    job->change.emplace(job->commit, part_bytes_);
+    if (absl::Status alone = CommitTogether(job, std::next(job)); !alone.ok()) job->status = alone;
+  }
+}
+
+absl::Status Committer::CommitTogether(Jobs::iterator first, Jobs::iterator last) {
+  const std::scoped_lock lock(database_mutex_);
+  return database_.Transact([&] {
+    for (auto job = first; job != last; ++job) {
+      job->status = job->change->Advance(database_, row_);
+      if (!job->status.ok() && !HasReason(job->status, reason::kStoreConflict)) return job->status;
+    }
+    return absl::OkStatus();
+  });
+}
+
+// Returns the large commit that ended, if one did. Deleting goes first, so that staging reuses the
+// space, and so that no list is being tidied when staging begins in it.
+Committer::Jobs Committer::DoSlowWork() {
+  Jobs ended;
+  if (reclaimer_.has_rows_to_delete()) {
+    const std::scoped_lock lock(database_mutex_);
+    reclaimer_.DeleteRows();
+  } else if (!staging_.empty()) {
+    const auto job = staging_.begin();
+    job->status.Update(CommitTogether(job, std::next(job)));
+    const bool goes_on = job->status.ok() && job->change->bytes_left() > 0;
+    if (!goes_on) staging_names_.erase(job->commit.head.name);
+    Jobs& destination = goes_on ? staging_ : ended;
+    destination.splice(destination.end(), staging_, job);
+  } else if (reclaimer_.can_shrink()) {
+    const std::scoped_lock lock(database_mutex_);
+    reclaimer_.Shrink();
+  }
+  return ended;
+}
+
+void Committer::Finish(Jobs jobs) {
+  for (Job& job : jobs) {
+    if (job.change->untidy()) reclaimer_.Add(*job.change->untidy());
+    job.done(std::move(job.status));
+  }
+  const std::scoped_lock lock(database_mutex_);
+  database_.CheckpointIfDue();
+}
+
+}  // namespace stepwell::server

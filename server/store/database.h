@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "server/store/connection.h"
+#include "server/store/folder.h"
+#include "server/store/format.h"
+#include "server/store/gathering_vfs.h"
+#include "server/store/sqlite_store.h"
+
+namespace stepwell::server {
+
+// The store's files, and synced transactions on them. Not thread-safe.
+//
+// The log's space is taken at the start, and the database's before each commit that needs it. So a
+// full disk refuses growth, but never stops a checkpoint or a delete.
+class Database {
+ public:
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const SqliteOptions& options);
+
+  // Commits what `change` does, to the facts too. Only after OUTCOME_UNKNOWN may a failure have
+  // changed anything.
+  absl::Status Transact(absl::FunctionRef<absl::Status()> change);
+
+  // Copies the log to the database, and cuts the file to size. A failure is safe to leave for
+  // the next attempt, as the log is kept.
+  void Checkpoint();
+  void CheckpointIfDue();
+
+  absl::StatusOr<int64_t> FreePages() { return connection_->Integer("PRAGMA freelist_count"); }
+
+  Connection& connection() { return *connection_; }
+  Facts& facts() { return facts_; }
+
+ private:
+  Database() = default;
+
+  absl::Status Connect(const SqliteOptions& options);
+  absl::Status Resume(const SqliteOptions& options);
+  void ReserveLog(int64_t bytes);
+  absl::Status ReservePages();
+  absl::Status Attempt(absl::FunctionRef<absl::Status()> change);
+
+  std::unique_ptr<Folder> folder_;
+  std::unique_ptr<GatheringVfs> vfs_;
+  std::unique_ptr<Connection> connection_;
+  Facts facts_{};
+  int64_t checkpoint_pages_ = 0;
+  int64_t log_pages_ = 0;
+  int64_t reserved_pages_ = 0;
+};
+
+}  // namespace stepwell::server

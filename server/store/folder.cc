@@ -1,0 +1,117 @@
+#include "server/store/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+#include <string>
+#include <system_error>
+#include <tuple>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/error/error.h"
+#include "server/store/seal.h"
+
+namespace stepwell::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kCountFile = "commit-count";
+
+absl::Status SystemError(absl::string_view action, const fs::path& path) {
+  const int code = errno;
+  return Error(code == ENOSPC ? reason::kDiskFull : reason::kStoreFailed, "cannot ", action, " ",
+               Quote(path.string()), ": ", std::generic_category().message(code));
+}
+
+bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
+
+absl::Status SyncParent(const fs::path& path) {
+  const fs::path parent = ("." / path).parent_path();
+  const int file = open(parent.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return SystemError("open", parent);
+  const absl::Cleanup closer = [file] { close(file); };
+  return fsync(file) == 0 ? absl::OkStatus() : SystemError("sync", parent);
+}
+
+absl::Status AdoptBackup(const fs::path& folder) {
+  const fs::path database = folder / kDatabaseFile;
+  if (Exists(database) || Exists(database.string() + "-wal")) {
+    return Error(reason::kStoreFailed, Quote(folder.string()), " holds both a store and ",
+                 kBackupFile, "; restore a backup in a folder of its own");
+  }
+  if (chmod((folder / kBackupFile).c_str(), 0600) != 0) {
+    return SystemError("protect", folder / kBackupFile);
+  }
+  return RenameDurably(folder / kBackupFile, database);
+}
+
+}  // namespace
+
+absl::Status CreatePrivateFolder(const fs::path& folder) {
+  fs::path path;
+  for (const fs::path& component : folder) {
+    path /= component;
+    if (Exists(path)) continue;
+    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return SystemError("create", path);
+    STEPWELL_RETURN_IF_ERROR(SyncParent(path));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CreatePrivateFile(const fs::path& file) {
+  const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) return errno == EEXIST ? absl::OkStatus() : SystemError("create", file);
+  close(descriptor);
+  return absl::OkStatus();
+}
+
+absl::Status RenameDurably(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) return SystemError("rename", from);
+  return SyncParent(to);
+}
+
+uint64_t ReadCommitCount(const fs::path& folder) {
+  std::string row(kSealBytes + sizeof(uint64_t), '\0');
+  std::ifstream(folder / kCountFile, std::ios::binary).read(row.data(), std::ssize(row));
+  return UnsealAs<uint64_t>(row, 0).value_or(0);
+}
+
+absl::Status LostCommits(const fs::path& folder, uint64_t found, uint64_t counted) {
+  return Error(reason::kDamaged, "the store in ", Quote(folder.string()), " has lost ",
+               counted - found, " of its ", counted,
+               " commits; restore a backup, or start with --accept-lost-commits");
+}
+
+absl::StatusOr<std::unique_ptr<Folder>> Folder::Lock(const fs::path& path) {
+  STEPWELL_RETURN_IF_ERROR(CreatePrivateFolder(path));
+  const int file = open((path / kCountFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) return SystemError("open", path / kCountFile);
+  std::unique_ptr<Folder> folder(new Folder(file));
+  if (flock(file, LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return SystemError("lock", path);
+    return Error(reason::kStoreFailed, "another server is using the data folder ",
+                 Quote(path.string()), "; stop it, or choose another folder with --data-dir");
+  }
+  if (Exists(path / kUnfinishedBackupFile)) {
+    return Error(reason::kStoreFailed, Quote(path.string()), " holds an unfinished backup");
+  }
+  if (Exists(path / kBackupFile)) STEPWELL_RETURN_IF_ERROR(AdoptBackup(path));
+  // SQLite gives its other files the database's permissions.
+  STEPWELL_RETURN_IF_ERROR(CreatePrivateFile(path / kDatabaseFile));
+  return folder;
+}
+
+Folder::~Folder() { close(count_file_); }
+
+void Folder::WriteCommitCount(uint64_t count) const {
+  const std::string row = Sealed(0, BytesOf(count));
+  // If this fails the count lags, which it may.
+  std::ignore = pwrite(count_file_, row.data(), row.size(), 0);
+}
+
+}  // namespace stepwell::server

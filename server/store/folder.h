@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+
+namespace stepwell::server {
+
+inline constexpr const char* kDatabaseFile = "stepwell.db";
+// A backup has a name of its own, so that it can never be opened with another database's log.
+inline constexpr const char* kBackupFile = "backup.db";
+inline constexpr const char* kUnfinishedBackupFile = "backup.unfinished";
+
+// Creates whatever is missing of the path, and syncs it. Only the owner may enter a new folder.
+absl::Status CreatePrivateFolder(const std::filesystem::path& folder);
+
+// Creates the file, for its owner alone, unless it exists.
+absl::Status CreatePrivateFile(const std::filesystem::path& file);
+
+// Renames a file within its folder, and syncs the folder.
+absl::Status RenameDurably(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// The count of commits kept beside the database, or 0 if it is missing or damaged.
+uint64_t ReadCommitCount(const std::filesystem::path& folder);
+
+absl::Status LostCommits(const std::filesystem::path& folder, uint64_t found, uint64_t counted);
+
+// A store's folder, held by one process: its lock, and the commit count beside the database.
+class Folder {
+ public:
+  // Leaves a database file in the folder: the one that was there, a backup, or an empty one.
+  static absl::StatusOr<std::unique_ptr<Folder>> Lock(const std::filesystem::path& path);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
+  // The count is never synced, so it can only lag.
+  void WriteCommitCount(uint64_t count) const;
+
+ private:
+  explicit Folder(int count_file) : count_file_(count_file) {}
+
+  int count_file_;
+};
+
+}  // namespace stepwell::server

@@ -1,0 +1,73 @@
+#include "server/store/format.h"
+
+#include <optional>
+#include <string>
+
+#include "core/error/error.h"
+#include "server/store/seal.h"
+
+namespace stepwell::server {
+namespace {
+
+constexpr int kApplicationId = 0x53747077;  // "Stpw"
+
+// There is no SQL index: SQLite cannot delete a row that no longer matches its index entry.
+constexpr const char* kSchema =
+    "CREATE TABLE facts (id INTEGER PRIMARY KEY, sealed BLOB);"
+    "CREATE TABLE heads (id INTEGER PRIMARY KEY, sealed BLOB);"
+    "CREATE TABLE names (name BLOB PRIMARY KEY, sealed BLOB) WITHOUT ROWID;"
+    "CREATE TABLE parts (id INTEGER PRIMARY KEY, sealed BLOB);"
+    "CREATE TABLE untidy (list INTEGER PRIMARY KEY, sealed BLOB);";
+
+absl::Status CheckFormat(Connection& connection) {
+  STEPWELL_ASSIGN_OR_RETURN(const int64_t application, connection.Integer("PRAGMA application_id"));
+  if (application != kApplicationId) {
+    return Error(reason::kDamaged, "the database is not a Stepwell store");
+  }
+  STEPWELL_ASSIGN_OR_RETURN(const int64_t version, connection.Integer("PRAGMA user_version"));
+  if (version > kFormatVersion) {
+    return Error(reason::kStoreFailed, "the store has format ", version,
+                 ", but this server reads only up to format ", kFormatVersion, "; upgrade it");
+  }
+  std::string schema;
+  STEPWELL_RETURN_IF_ERROR(
+      connection.Query("SELECT sql FROM sqlite_schema ORDER BY name", {}, [&](Connection::Row row) {
+        absl::StrAppend(&schema, row.Bytes(0), ";");
+        return true;
+      }));
+  if (schema != kSchema) return Error(reason::kDamaged, "the store's schema is damaged");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Facts> ReadFacts(Connection& connection) {
+  STEPWELL_RETURN_IF_ERROR(CheckFormat(connection));
+  std::optional<Facts> facts;
+  STEPWELL_RETURN_IF_ERROR(
+      connection.Query("SELECT sealed FROM facts WHERE id = 0", {}, [&](Connection::Row row) {
+        facts = UnsealAs<Facts>(row.Bytes(0), 0);
+        return false;
+      }));
+  if (!facts) return Error(reason::kDamaged, "the store's row of facts is damaged");
+  return *facts;
+}
+
+absl::Status WriteFacts(Connection& connection, const Facts& facts) {
+  return connection.Run("REPLACE INTO facts VALUES (0, ?)", {Sealed(0, BytesOf(facts))});
+}
+
+absl::StatusOr<bool> IsBlank(Connection& connection) {
+  STEPWELL_ASSIGN_OR_RETURN(
+      const int64_t marks,
+      connection.Integer("SELECT EXISTS (SELECT * FROM sqlite_schema) OR user_version "
+                         "FROM pragma_user_version"));
+  return marks == 0;
+}
+
+absl::Status CreateTables(Connection& connection) {
+  return connection.RunScript(absl::StrCat(kSchema, "PRAGMA application_id = ", kApplicationId,
+                                           "; PRAGMA user_version = ", kFormatVersion));
+}
+
+}  // namespace stepwell::server

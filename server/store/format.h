@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "server/store/connection.h"
+
+namespace stepwell::server {
+
+// The version of the format in docs/storage.md.
+inline constexpr int kFormatVersion = 1;
+
+// The store's one row about itself.
+struct Facts {
+  // 0 in a backup, until it is opened.
+  uint64_t epoch;
+  uint64_t commits;
+  uint64_t sessions;
+  uint64_t name_seed;
+  uint64_t last_list;
+};
+
+// Refuses a database that is not ours, has a newer format, or whose schema or facts are damaged.
+absl::StatusOr<Facts> ReadFacts(Connection& connection);
+absl::Status WriteFacts(Connection& connection, const Facts& facts);
+
+// Whether the database is yet to be given its tables.
+absl::StatusOr<bool> IsBlank(Connection& connection);
+absl::Status CreateTables(Connection& connection);
+
+}  // namespace stepwell::server

@@ -1,0 +1,84 @@
+#include "server/store/gathering_vfs.h"
+
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "core/error/error.h"
+
+namespace stepwell::server {
+namespace {
+
+// SQLite's Unix VFS takes writes of under 128 KiB.
+constexpr size_t kLargestWrite = (size_t{128} << 10) - 1;
+
+class MustSyncFile : public ForwardingFile {
+ public:
+  explicit MustSyncFile(std::string path) : path_(std::move(path)) {}
+
+  int Sync(int flags) override {
+    if (ForwardingFile::Sync(flags) == SQLITE_OK) return SQLITE_OK;
+    std::cerr << "cannot sync " << Quote(path_)
+              << "; exiting, because what the disk holds is no longer known\n";
+    std::_Exit(1);
+  }
+
+ private:
+  std::string path_;
+};
+
+class GatheringFile : public MustSyncFile {
+ public:
+  using MustSyncFile::MustSyncFile;
+
+  int Write(absl::string_view data, sqlite3_int64 offset) override {
+    if (offset != end_ || gathered_.size() + data.size() > kLargestWrite) {
+      if (const int result = Flush()) return result;
+    }
+    gathered_.append(data.data(), data.size());
+    end_ = offset + std::ssize(data);
+    return SQLITE_OK;
+  }
+
+  int Read(void* data, int size, sqlite3_int64 offset) override {
+    if (offset < end_ && offset + size > end_ - std::ssize(gathered_)) {
+      if (const int result = Flush()) return result;
+    }
+    return MustSyncFile::Read(data, size, offset);
+  }
+
+  int Truncate(sqlite3_int64 size) override {
+    if (const int result = Flush()) return result;
+    return MustSyncFile::Truncate(size);
+  }
+
+  int Sync(int flags) override {
+    if (const int result = Flush()) return result;
+    return MustSyncFile::Sync(flags);
+  }
+
+  int Size(sqlite3_int64* size) override {
+    if (const int result = Flush()) return result;
+    return MustSyncFile::Size(size);
+  }
+
+ private:
+  int Flush() {
+    if (gathered_.empty()) return SQLITE_OK;
+    const int result = MustSyncFile::Write(gathered_, end_ - std::ssize(gathered_));
+    gathered_.clear();
+    return result;
+  }
+
+  std::string gathered_;
+  sqlite3_int64 end_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ForwardingFile> GatheringVfs::Wrap(const std::string& path, int flags) {
+  if ((flags & SQLITE_OPEN_WAL) != 0) return std::make_unique<GatheringFile>(path);
+  return std::make_unique<MustSyncFile>(path);
+}
+
+}  // namespace stepwell::server

@@ -1,0 +1,23 @@
+#include "server/store/seal.h"
+
+#include <xxhash.h>
+
+namespace stepwell::server {
+
+uint64_t Checksum(absl::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+uint64_t Seal(std::string& row, uint64_t place) {
+  const uint64_t seal = Checksum(absl::string_view(row).substr(kSealBytes), place);
+  std::memcpy(row.data(), &seal, sizeof seal);
+  return seal;
+}
+
+std::optional<absl::string_view> Unseal(absl::string_view row, uint64_t place) {
+  uint64_t seal = 0;
+  if (!Consume(row, seal) || seal != Checksum(row, place)) return std::nullopt;
+  return row;
+}
+
+}  // namespace stepwell::server

@@ -1,0 +1,2 @@
+add_subdirectory(support)
+stepwell_test(store stepwell::store_support)

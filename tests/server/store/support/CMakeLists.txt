@@ -1,0 +1,1 @@
+stepwell_library(store_support stepwell::store stepwell::support)

@@ -103,18 +103,22 @@ absl::StatusOr<std::vector<std::string>> Catalog::Names(const std::string& after
 absl::StatusOr<std::optional<int64_t>> Catalog::Scan(int64_t from, int limit,
                                                      absl::FunctionRef<void(const Head&)> visit) {
   std::optional<int64_t> next;
-  STEPWELL_RETURN_IF_ERROR(
+  int64_t last = from;
+  const absl::Status status =
       sql_.Query("SELECT id, sealed FROM heads WHERE id >= ?", {from}, [&](Connection::Row row) {
         const std::optional<Entry> entry = ParseEntry(row.Bytes(1), row.Integer(0));
-        if (!entry) return true;
-        if (limit-- <= 0 && row.Integer(0) > from) {
-          next = row.Integer(0);
-          return false;
-        }
-        visit(entry->head);
-        return true;
-      }));
-  return next;
+        if (!entry || row.Integer(0) < last) return true;
+        last = row.Integer(0);
+        if (limit-- <= 0 && last > from) next = last;
+        if (!next) visit(entry->head);
+        return !next;
+      });
+  if (status.ok()) return next;
+  if (!HasReason(status, reason::kDamaged)) return status;
+  // SQLite cannot parse some row. Going on from each next id in turn gets past it.
+  STEPWELL_ASSIGN_OR_RETURN(const int64_t after,
+                            sql_.Integer("SELECT id FROM heads WHERE id > ?", {last}));
+  return after > last ? std::optional(after) : std::nullopt;
 }
 
 absl::Status Catalog::AddName(const Entry& entry) {
@@ -139,13 +143,17 @@ absl::Status Catalog::Update(const Entry& entry) {
 }
 
 absl::StatusOr<std::optional<uint32_t>> Catalog::Remove(const std::string& name) {
-  STEPWELL_ASSIGN_OR_RETURN(const Lookup<Entry> head, LookUpHead(name));
-  STEPWELL_ASSIGN_OR_RETURN(const Lookup<uint32_t> list, LookUpList(name));
-  if (!head.exists && !list.exists) return std::nullopt;
+  STEPWELL_ASSIGN_OR_RETURN(Lookup<uint32_t> list, LookUpList(name));
+  // The head is read only if need be: after a row that it cannot parse, SQLite refuses to write.
+  if (!list.value) {
+    STEPWELL_ASSIGN_OR_RETURN(const Lookup<Entry> head, LookUpHead(name));
+    if (!head.exists && !list.exists) return std::nullopt;
+    if (head.value) list.value = head.value->extent.list;
+  }
   --facts_.sessions;
   STEPWELL_RETURN_IF_ERROR(sql_.Run("DELETE FROM heads WHERE id = ?", {IdOf(name)}));
   STEPWELL_RETURN_IF_ERROR(sql_.Run("DELETE FROM names WHERE name = ?", {name}));
-  return head.value ? head.value->extent.list : list.value;
+  return list.value;
 }
 
 bool Catalog::NamesAreSound() {

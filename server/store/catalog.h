@@ -29,7 +29,7 @@ class Catalog {
   // Up to `limit` names that follow `after`.
   absl::StatusOr<std::vector<std::string>> Names(const std::string& after, int limit);
 
-  // Visits the sound heads among up to `limit` rows from the id `from`. Returns the id to go on
+  // Visits about `limit` sound heads from the id `from`. Returns the id to go on
   // from, if there are more.
   absl::StatusOr<std::optional<int64_t>> Scan(int64_t from, int limit,
                                               absl::FunctionRef<void(const Head&)> visit);

@@ -28,9 +28,19 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const SqliteOptions& op
   STEPWELL_ASSIGN_OR_RETURN(database->folder_, Folder::Lock(options.folder));
   STEPWELL_RETURN_IF_ERROR(database->Connect(options));
   STEPWELL_RETURN_IF_ERROR(database->Resume(options));
-  database->ReserveLog(LogBytes(options));
-  sqlite3_db_config(database->connection_->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  database->log_bytes_ = LogBytes(options);
+  database->ReserveLog();
   return database;
+}
+
+// Leaves everything in the database, and the log empty but with its space, in case the disk fills
+// before the next start. A store that we refused to open is left as it was found.
+Database::~Database() {
+  if (log_bytes_ == 0) return;
+  sqlite3_busy_timeout(connection_->handle(), 0);
+  sqlite3_wal_checkpoint_v2(connection_->handle(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr,
+                            nullptr);
+  ReserveLog();
 }
 
 absl::Status Database::Connect(const SqliteOptions& options) {
@@ -43,7 +53,6 @@ absl::Status Database::Connect(const SqliteOptions& options) {
                             Connection::Open(options.folder / kDatabaseFile, SQLITE_OPEN_READWRITE,
                                              vfs_->name().c_str()));
   sqlite3* handle = connection_->handle();
-  // A store that we refuse to open is left as it was found.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   // Without a chunk size, SQLite ignores requests to reserve space.
   int chunk_bytes = static_cast<int>(std::max<int64_t>(options.part_bytes / 4, kPageBytes));
@@ -84,16 +93,16 @@ absl::Status Database::Resume(const SqliteOptions& options) {
   return Transact([&] { return blank ? CreateTables(*connection_) : absl::OkStatus(); });
 }
 
-// Syncing is also twice as fast when a write does not extend its file. On a disk that is too full
-// for this, the store still opens, so that sessions can be deleted.
-void Database::ReserveLog(int64_t bytes) {
+// Syncing is also faster when a write does not extend its file. Takes what the disk has.
+void Database::ReserveLog() {
   sqlite3_file* log = nullptr;
   sqlite3_file_control(connection_->handle(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
                        static_cast<void*>(&log));
   sqlite3_int64 size = 0;
   if (log->pMethods == nullptr || log->pMethods->xFileSize(log, &size) != SQLITE_OK) return;
   const std::string zeros(kPageBytes, '\0');
-  while (size < bytes && log->pMethods->xWrite(log, zeros.data(), kPageBytes, size) == SQLITE_OK) {
+  while (size < log_bytes_ &&
+         log->pMethods->xWrite(log, zeros.data(), kPageBytes, size) == SQLITE_OK) {
     size += kPageBytes;
   }
   log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);

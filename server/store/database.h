@@ -19,6 +19,7 @@ namespace stepwell::server {
 class Database {
  public:
   static absl::StatusOr<std::unique_ptr<Database>> Open(const SqliteOptions& options);
+  ~Database();
 
   // Commits what `change` does, to the facts too. Only after OUTCOME_UNKNOWN may a failure have
   // changed anything.
@@ -39,7 +40,7 @@ class Database {
 
   absl::Status Connect(const SqliteOptions& options);
   absl::Status Resume(const SqliteOptions& options);
-  void ReserveLog(int64_t bytes);
+  void ReserveLog();
   absl::Status ReservePages();
   absl::Status Attempt(absl::FunctionRef<absl::Status()> change);
 
@@ -48,6 +49,7 @@ class Database {
   std::unique_ptr<Connection> connection_;
   Facts facts_{};
   int64_t checkpoint_pages_ = 0;
+  int64_t log_bytes_ = 0;  // set once the store is open
   int64_t log_pages_ = 0;
   int64_t reserved_pages_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error/error.h"
+#include "server/store/connection.h"
 
 namespace stepwell::testing {
 namespace {
@@ -89,6 +90,12 @@ absl::StatusOr<PlainStore> ReadStore(server::Store& store) {
     STEPWELL_ASSIGN_OR_RETURN(sessions[head.name], ReadSession(store, head.name));
   }
   return sessions;
+}
+
+absl::Status EditDatabase(const std::filesystem::path& folder, const std::string& sql) {
+  STEPWELL_ASSIGN_OR_RETURN(const auto connection, server::Connection::Open(folder / "stepwell.db",
+                                                                            SQLITE_OPEN_READWRITE));
+  return connection->RunScript(sql);
 }
 
 }  // namespace stepwell::testing

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <future>
 #include <map>
 #include <ostream>
@@ -55,5 +56,8 @@ void Apply(const PlainCommit& commit, PlainStore& store);
 // Fails with SESSION_NOT_FOUND if there is no such session.
 absl::StatusOr<PlainSession> ReadSession(server::Store& store, const std::string& name);
 absl::StatusOr<PlainStore> ReadStore(server::Store& store);
+
+// Runs SQL on the SQLite store in a folder, behind its back.
+absl::Status EditDatabase(const std::filesystem::path& folder, const std::string& sql);
 
 }  // namespace stepwell::testing

@@ -1,0 +1,1 @@
+stepwell_test(disk_faults stepwell::robustness_support)

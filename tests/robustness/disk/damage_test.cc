@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <map>
+#include <random>
+#include <string>
+
+#include "tests/robustness/support/effort.h"
+#include "tests/robustness/support/faulty_disk.h"
+#include "tests/server/store/support/plain_store.h"
+#include "tests/support/paths.h"
+#include "tests/support/status_matchers.h"
+
+namespace stepwell::testing {
+namespace {
+
+constexpr size_t kDatabasePageBytes = 4096;
+
+class Damage : public ::testing::Test {
+ protected:
+  // Makes a store whose trees have inner pages, and which has free pages and overflow pages.
+  void SetUp() override {
+    const ScratchFolder folder;
+    const FaultyDisk disk(folder.path());
+    ASSERT_OK_AND_ASSIGN(auto store, server::OpenSqliteStore(disk.Options()));
+    const auto commit = [&](const PlainCommit& change) {
+      ASSERT_OK(Save(*store, change));
+      Apply(change, model_);
+    };
+    commit(Create("the victim", 1, {MakeRecord(1, 300)}));
+    commit(Append("the victim", 1, {MakeRecord(2, 5000)}));
+    for (int i = 0; i < 24; ++i) {
+      PlainCommit create = Create(absl::StrCat(i, std::string(200, '-')), 1, {MakeRecord(i, 100)});
+      create.expires = absl::UnixEpoch();
+      commit(create);
+    }
+    commit(Create("large", 1, {MakeRecord(3, 20'000)}));
+    commit(Replace("large", 1, {MakeRecord(4, 17'000)}));
+    store.reset();
+    closed_ = ReadFolder(folder.path());
+    closed_model_ = model_;
+
+    ASSERT_OK_AND_ASSIGN(store, server::OpenSqliteStore(disk.Options()));
+    commit(Append("large", 2, {MakeRecord(5, 100)}));
+    commit(Create("new", 1, {MakeRecord(6, 100)}));
+    killed_ = disk.AfterPowerCut(FaultyDisk::Survivors::kAll, random_);
+  }
+
+  // Whether each answer is right or reports damage, which sets `reported`.
+  static void CheckAnswers(server::Store& store, const PlainStore& model, bool& reported) {
+    const auto heads = store.List("", 1000);
+    if (heads.ok()) {
+      ASSERT_TRUE(std::ranges::equal(*heads, model, {}, &server::Head::name,
+                                     &PlainStore::value_type::first));
+    } else {
+      ASSERT_THAT(heads, Fails(reason::kDamaged, ""));
+    }
+    for (const auto& [name, expected] : model) {
+      const absl::StatusOr<PlainSession> session = ReadSession(store, name);
+      reported |= !session.ok();
+      if (session.ok()) {
+        ASSERT_EQ(*session, expected);
+      } else {
+        ASSERT_THAT(session, Fails(reason::kDamaged, ""));
+      }
+    }
+  }
+
+  // Opens a damaged store, reads it, writes to it, and reads it again. Counts the outcome.
+  void Use(const FolderImage& image, PlainStore model) {
+    const ScratchFolder folder;
+    WriteFolder(image, folder.path());
+    const FaultyDisk disk(folder.path());
+    const auto store = server::OpenSqliteStore(disk.Options());
+    if (!store.ok()) {
+      ++outcomes_["refused"];
+      return;
+    }
+    bool reported = false;
+    ASSERT_NO_FATAL_FAILURE(CheckAnswers(**store, model, reported));
+    for (const PlainCommit& commit :
+         {Create("another", 1, {MakeRecord(7, 9000)}), Remove("large"), Create("the victim", 1, {}),
+          Replace("the victim", 2, {MakeRecord(8, 9000)})}) {
+      if (Save(**store, commit).ok()) Apply(commit, model);
+    }
+    ASSERT_NO_FATAL_FAILURE(CheckAnswers(**store, model, reported));
+    ++outcomes_[reported ? "reported" : "right"];
+  }
+
+  void FlipAndUse(FolderImage image, const std::string& file, size_t offset,
+                  const PlainStore& model) {
+    const auto mask = static_cast<char>(random_() % 2 == 0 ? 1 << random_() % 8 : 0xFF);
+    SCOPED_TRACE(absl::StrCat(file, " byte ", offset, " mask ", static_cast<uint8_t>(mask)));
+    image[file][offset] = static_cast<char>(image[file][offset] ^ mask);
+    Use(image, model);
+  }
+
+  // The session is reported, alone, and can be deleted and made again.
+  void ExpectOnlyTheVictimDamaged(const std::filesystem::path& folder) {
+    const FaultyDisk disk(folder);
+    ASSERT_OK_AND_ASSIGN(const auto store, server::OpenSqliteStore(disk.Options()));
+    EXPECT_THAT(ReadSession(*store, "the victim"), Fails(reason::kDamaged, "\"the victim\""));
+    EXPECT_EQ(store->List("t", 9).value().size(), 1);
+    EXPECT_EQ(store->Expired(absl::InfiniteFuture(), 99).value().size(), 24);
+    PlainStore model = closed_model_;
+    for (const PlainCommit& commit : {Append("large", 2, {MakeRecord(7, 10)}), Remove("the victim"),
+                                      Create("the victim", 9, {MakeRecord(8, 10)})}) {
+      ASSERT_OK(Save(*store, commit));
+      Apply(commit, model);
+    }
+    ASSERT_OK_AND_ASSIGN(const PlainStore found, ReadStore(*store));
+    EXPECT_EQ(found, model);
+  }
+
+  void TearDown() override {
+    for (const auto& [outcome, count] : outcomes_) RecordProperty(outcome, count);
+  }
+
+  std::mt19937 random_{static_cast<uint32_t>(TestSeed())};
+  FolderImage closed_;
+  PlainStore closed_model_;
+  FolderImage killed_;
+  PlainStore model_;
+  std::map<std::string, int> outcomes_;
+};
+
+TEST_F(Damage, AFlippedByteInTheDatabaseGivesTheRightAnswerOrAReport) {
+  const std::string& database = closed_["stepwell.db"];
+  for (size_t offset = 0; offset < database.size() && !HasFailure(); ++offset) {
+    // A page's structure is at its two ends.
+    const bool structure = (offset + 24) % kDatabasePageBytes < 48;
+    if (random_() % (structure ? ShortOrLong(3, 1) : ShortOrLong(400, 16)) != 0) continue;
+    FlipAndUse(closed_, "stepwell.db", offset, closed_model_);
+  }
+  EXPECT_EQ(outcomes_.size(), 3);
+}
+
+TEST_F(Damage, AFlippedByteInTheLogOrTheCountGivesTheRightAnswerOrARefusal) {
+  for (const char* file : {"stepwell.db-wal", "commit-count"}) {
+    for (size_t offset = 0; offset < killed_[file].size() && !HasFailure(); ++offset) {
+      if (offset >= 64 && random_() % ShortOrLong(1000, 20) != 0) continue;
+      FlipAndUse(killed_, file, offset, model_);
+    }
+  }
+  EXPECT_GT(outcomes_["refused"], 0);
+  EXPECT_GT(outcomes_["right"], 0);
+}
+
+TEST_F(Damage, ALossOfCommitsIsRefusedUntilAcceptedAndThenGivesANewEpoch) {
+  const ScratchFolder intact;
+  WriteFolder(killed_, intact.path());
+  const uint64_t epoch = server::OpenSqliteStore({.folder = intact.path()}).value()->epoch();
+
+  const ScratchFolder folder;
+  ++killed_["stepwell.db-wal"][100];
+  WriteFolder(killed_, folder.path());
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_THAT(server::OpenSqliteStore({.folder = folder.path()}),
+                Fails(reason::kDamaged, "has lost"));
+  }
+  EXPECT_THAT(server::BackUpSqliteStore(folder.path(), intact.path() / "backup"),
+              Fails(reason::kDamaged, "has lost"));
+  ASSERT_OK(server::OpenSqliteStore({.folder = folder.path(), .accept_lost_commits = true}));
+  ASSERT_OK_AND_ASSIGN(const auto store, server::OpenSqliteStore({.folder = folder.path()}));
+  EXPECT_NE(store->epoch(), epoch);
+  EXPECT_EQ(ReadStore(*store).value(), closed_model_);
+}
+
+TEST_F(Damage, AMissingOrEmptiedDatabaseIsALossNotANewStore) {
+  closed_["stepwell.db"].clear();
+  const ScratchFolder folder;
+  WriteFolder(closed_, folder.path());
+  EXPECT_THAT(server::OpenSqliteStore({.folder = folder.path()}), Fails(reason::kDamaged, "lost"));
+}
+
+TEST_F(Damage, InOneSessionsRowsAffectsOnlyThatSession) {
+  // The victim has the first list, and the only head with its name.
+  for (const char* sql : {
+           "UPDATE heads SET sealed = replace(sealed, 'victim', 'victor') WHERE instr(sealed, "
+           "CAST('victim' AS BLOB))",
+           "UPDATE heads SET sealed = NULL WHERE instr(sealed, CAST('victim' AS BLOB))",
+           "DELETE FROM heads WHERE instr(sealed, CAST('victim' AS BLOB))",
+           "UPDATE parts SET sealed = substr(sealed, 1, 200) WHERE id = 1 << 32",
+           "UPDATE parts SET sealed = (SELECT sealed FROM parts WHERE id = 2 << 32) "
+           "WHERE id = 1 << 32",
+           "DELETE FROM parts WHERE id = 1 << 32",
+           "DELETE FROM parts WHERE id = (1 << 32) + 1",
+       }) {
+    SCOPED_TRACE(sql);
+    const ScratchFolder folder;
+    WriteFolder(closed_, folder.path());
+    ASSERT_OK(EditDatabase(folder.path(), sql));
+    ExpectOnlyTheVictimDamaged(folder.path());
+  }
+}
+
+TEST_F(Damage, ToAnyByteOfASessionsHeadAffectsOnlyThatSession) {
+  const std::string ending = "the victimsummary 2";
+  // SQLite's record header, the seal, and the fields.
+  constexpr size_t kBefore = 4 + 8 + 48;
+  for (size_t offset = 0; offset < kBefore + ending.size(); ++offset) {
+    SCOPED_TRACE(offset);
+    FolderImage image = closed_;
+    std::string& database = image["stepwell.db"];
+    // Splitting a page leaves old copies of rows in its free space.
+    for (size_t at = 0; (at = database.find(ending, at + 1)) != std::string::npos;) {
+      database[at - kBefore + offset] ^= 0x10;
+    }
+    const ScratchFolder folder;
+    WriteFolder(image, folder.path());
+    ExpectOnlyTheVictimDamaged(folder.path());
+  }
+}
+
+TEST_F(Damage, InTheListOfNamesIsRepairedAtTheStart) {
+  for (const char* sql : {"DELETE FROM names WHERE name = CAST('large' AS BLOB)",
+                          "UPDATE names SET name = X'7A' WHERE name = CAST('large' AS BLOB)",
+                          "UPDATE names SET sealed = X'00'"}) {
+    SCOPED_TRACE(sql);
+    const ScratchFolder folder;
+    WriteFolder(closed_, folder.path());
+    ASSERT_OK(EditDatabase(folder.path(), sql));
+    ASSERT_OK_AND_ASSIGN(const auto store, server::OpenSqliteStore({.folder = folder.path()}));
+    EXPECT_EQ(ReadStore(*store).value(), closed_model_);
+  }
+}
+
+}  // namespace
+}  // namespace stepwell::testing

@@ -1,0 +1,1 @@
+stepwell_library(robustness_support stepwell::store_support)

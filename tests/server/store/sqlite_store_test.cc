@@ -1,0 +1,177 @@
+#include "server/store/sqlite_store.h"
+
+#include <atomic>
+#include <filesystem>
+#include <future>
+#include <set>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "tests/server/store/support/folder_image.h"
+#include "tests/server/store/support/plain_store.h"
+#include "tests/support/paths.h"
+#include "tests/support/status_matchers.h"
+
+namespace stepwell::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using server::BackUpSqliteStore;
+using server::OpenSqliteStore;
+
+class SqliteStore : public ::testing::Test {
+ protected:
+  void SetUp() override { ASSERT_OK_AND_ASSIGN(store_, OpenSqliteStore(options_)); }
+
+  // Space is reclaimed in the background.
+  bool ShrinksTo(uintmax_t bytes) const {
+    const absl::Time deadline = absl::Now() + absl::Minutes(1);
+    while (FolderBytes(options_.folder) > bytes && absl::Now() < deadline) {
+      absl::SleepFor(absl::Milliseconds(2));
+    }
+    return FolderBytes(options_.folder) <= bytes;
+  }
+
+  // The log, and the free pages that are kept.
+  static constexpr uintmax_t kOverhead = 1'200'000;
+
+  ScratchFolder scratch_;
+  server::SqliteOptions options_{
+      .folder = scratch_.path() / "new" / "data", .part_bytes = 65536, .checkpoint_bytes = 262144};
+  std::unique_ptr<server::Store> store_;
+};
+
+TEST_F(SqliteStore, KeepsItsFilesAndBackupsPrivate) {
+  ASSERT_OK(BackUpSqliteStore(options_.folder, scratch_.path() / "backup"));
+  int files = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(scratch_.path())) {
+    EXPECT_EQ(entry.status().permissions() & ~fs::perms::owner_all, fs::perms::none) << entry;
+    files += entry.is_regular_file() ? 1 : 0;
+  }
+  EXPECT_EQ(files, 5);
+}
+
+TEST_F(SqliteStore, RefusesAFolderThatIsInUse) {
+  EXPECT_THAT(OpenSqliteStore(options_), Fails(reason::kStoreFailed, "another server is using"));
+  EXPECT_OK(Save(*store_, Create("a", 1, {})));
+}
+
+TEST_F(SqliteStore, SaysWhyItCannotMakeItsFolder) {
+  EXPECT_THAT(OpenSqliteStore({.folder = options_.folder / "stepwell.db" / "x"}),
+              Fails(reason::kStoreFailed, "Not a directory"));
+}
+
+TEST_F(SqliteStore, RefusesANewerFormatByName) {
+  store_.reset();
+  ASSERT_OK(EditDatabase(options_.folder, "PRAGMA user_version = 2; DROP TABLE parts"));
+  EXPECT_THAT(OpenSqliteStore(options_), Fails(reason::kStoreFailed, "has format 2"));
+}
+
+TEST_F(SqliteStore, LeavesAnotherProgramsDatabaseAlone) {
+  const ScratchFolder folder;
+  WriteFolder({{"stepwell.db", ""}}, folder.path());
+  ASSERT_OK(EditDatabase(folder.path(), "CREATE TABLE notes (text)"));
+  const std::string before = ReadFolder(folder.path())["stepwell.db"];
+  EXPECT_THAT(OpenSqliteStore({.folder = folder.path()}),
+              Fails(reason::kDamaged, "not a Stepwell store"));
+  EXPECT_TRUE(ReadFolder(folder.path())["stepwell.db"] == before);
+}
+
+TEST_F(SqliteStore, CommitsSmallChangesBetweenThePartsOfALargeOne) {
+  const PlainRecord large = MakeRecord(1, 20 * options_.part_bytes);
+  std::atomic<int> small_commits = 0;
+  std::promise<int> small_commits_first;
+  std::function<void(absl::Status)> next_small = [&](const absl::Status& status) {
+    EXPECT_OK(status);
+    if (++small_commits == 40) return;
+    store_->Start({server::Commit::Kind::kRemove, 0, {"none"}}, next_small);
+  };
+  store_->Start({server::Commit::Kind::kRemove, 0, {"none"}}, [&](const absl::Status& status) {
+    store_->Start({server::Commit::Kind::kReplace,
+                   0,
+                   {"large", 1},
+                   {{"", {std::as_bytes(std::span(large.payload))}}}},
+                  [&](const absl::Status&) { small_commits_first.set_value(small_commits); });
+    next_small(status);
+  });
+  EXPECT_GE(small_commits_first.get_future().get(), 20);
+  while (small_commits < 40) std::this_thread::yield();
+  EXPECT_OK(ReadSession(*store_, "large"));
+}
+
+TEST_F(SqliteStore, ReusesTheSpaceOfOldSnapshots) {
+  for (const size_t bytes : {20'000, 2'000'000}) {
+    const std::string name = absl::StrCat(bytes);
+    const PlainRecord record = MakeRecord(1, bytes);
+    ASSERT_OK(Save(*store_, Create(name, 1, {record})));
+    for (uint64_t token = 1; token < 20'000'000 / bytes; ++token) {
+      ASSERT_OK(Save(*store_, (token % 2 == 0 ? Replace : Append)(name, token, {record})));
+      ASSERT_LE(FolderBytes(options_.folder), 3 * bytes + kOverhead);
+    }
+  }
+}
+
+TEST_F(SqliteStore, GivesBackTheDiskOfDeletedSessions) {
+  ASSERT_OK(Save(*store_, Create("large", 1, {MakeRecord(1, 10'000'000)})));
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_OK(Save(*store_, Create(absl::StrCat(i), 1, {MakeRecord(i, 10'000)})));
+  }
+  ASSERT_OK(Save(*store_, Remove("large")));
+  EXPECT_TRUE(ShrinksTo(2'500'000 + kOverhead));
+  for (int i = 1; i < 200; ++i) ASSERT_OK(Save(*store_, Remove(absl::StrCat(i))));
+  EXPECT_TRUE(ShrinksTo(kOverhead));
+  EXPECT_EQ(ReadSession(*store_, "0").value().records[0], MakeRecord(0, 10'000));
+}
+
+TEST_F(SqliteStore, ReclaimsWhatACrashLeftHalfStaged) {
+  ASSERT_OK(Save(*store_, Create("a", 1, {MakeRecord(1, 10)})));
+  const fs::path crashed = scratch_.path() / "crashed";
+  fs::create_directory(crashed);
+  std::promise<void> copied;
+  // A commit's callback runs between two parts, when no file is being written.
+  int parts = 0;
+  std::function<void(absl::Status)> count_part = [&](const absl::Status&) {
+    if (++parts < 100) return store_->Start({server::Commit::Kind::kRemove, 0, {"x"}}, count_part);
+    fs::copy(options_.folder, crashed);
+    copied.set_value();
+  };
+  store_->Start({server::Commit::Kind::kRemove, 0, {"x"}}, [&](const absl::Status& status) {
+    Start(*store_, Append("a", 1, {MakeRecord(2, 4'000'000)}));
+    Start(*store_, Create("b", 1, {MakeRecord(3, 4'000'000)}));
+    count_part(status);
+  });
+  copied.get_future().wait();
+  store_.reset();
+  options_.folder = crashed;
+  ASSERT_GT(FolderBytes(crashed), 6'000'000);
+  SetUp();
+  EXPECT_TRUE(ShrinksTo(kOverhead));
+  EXPECT_EQ(ReadStore(*store_).value(), (PlainStore{{"a", {1, "summary 1", {MakeRecord(1, 10)}}}}));
+}
+
+TEST_F(SqliteStore, GivesEachRestoreOfABackupANewEpoch) {
+  ASSERT_OK(Save(*store_, Create("a", 1, {MakeRecord(1, 200'000)})));
+  ASSERT_OK(BackUpSqliteStore(options_.folder, scratch_.path() / "one"));
+  fs::copy(scratch_.path() / "one", scratch_.path() / "two");
+  std::set<uint64_t> epochs = {store_->epoch()};
+  for (const char* name : {"one", "two", "one"}) {
+    ASSERT_OK_AND_ASSIGN(const auto restored, OpenSqliteStore({.folder = scratch_.path() / name}));
+    EXPECT_EQ(ReadStore(*restored).value(), ReadStore(*store_).value());
+    epochs.insert(restored->epoch());
+  }
+  EXPECT_EQ(epochs.size(), 3);
+}
+
+TEST_F(SqliteStore, NeverLetsABackupOverwriteAnything) {
+  const fs::path backup = scratch_.path() / "backup";
+  EXPECT_THAT(BackUpSqliteStore(scratch_.path(), backup), Fails(reason::kStoreFailed, "no store"));
+  EXPECT_THAT(BackUpSqliteStore(options_.folder, options_.folder),
+              Fails(reason::kStoreFailed, "new or empty folder"));
+  store_.reset();
+  ASSERT_OK(BackUpSqliteStore(options_.folder, backup));
+  fs::copy(backup, options_.folder);
+  EXPECT_THAT(OpenSqliteStore(options_), Fails(reason::kStoreFailed, "folder of its own"));
+}
+
+}  // namespace
+}  // namespace stepwell::testing

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace stepwell::testing {
+
+// The files of a folder: their bytes, by name.
+using FolderImage = std::map<std::string, std::string>;
+
+FolderImage ReadFolder(const std::filesystem::path& folder);
+
+// Adds the files to a folder that exists.
+void WriteFolder(const FolderImage& image, const std::filesystem::path& folder);
+
+uintmax_t FolderBytes(const std::filesystem::path& folder);
+
+}  // namespace stepwell::testing

@@ -1,6 +1,10 @@
 add_subdirectory(error)
+add_subdirectory(tensor)
+add_subdirectory(rules)
+add_subdirectory(kernels)
+add_subdirectory(optimizer)
 
 # All of the core, for programs that optimize in process.
 add_library(stepwell_core INTERFACE)
 add_library(stepwell::core ALIAS stepwell_core)
-target_link_libraries(stepwell_core INTERFACE stepwell::error)
+target_link_libraries(stepwell_core INTERFACE stepwell::optimizer)

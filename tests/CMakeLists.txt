@@ -15,3 +15,4 @@ include(GoogleTest)
 
 add_subdirectory(support)
 add_subdirectory(core)
+add_subdirectory(benchmarks)

@@ -1,0 +1,3 @@
+add_subdirectory(rules)
+add_subdirectory(kernels)
+add_subdirectory(optimizer)

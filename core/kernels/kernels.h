@@ -1,0 +1,62 @@
+#pragma once
+
+// The loops over elements, each on the widest SIMD that the CPU has. They run on the calling
+// thread, take unaligned pointers, and give the same bits on every CPU.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "core/rules/settings.h"
+#include "core/tensor/dtype.h"
+
+namespace stepwell {
+
+struct Bounds {
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+
+  bool operator==(const Bounds&) const = default;
+};
+
+enum class Reply : uint8_t { kParameters, kUpdates, kNone };
+
+// How a step changes each element of one tensor.
+struct UpdateRule {
+  const Settings* settings;
+  Step step;
+  DType dtype;
+  Bounds bounds;
+  Reply reply = Reply::kNone;
+};
+
+// A run of elements, all of the rule's dtype.
+struct Elements {
+  size_t count;
+  std::byte* parameters;
+  // Null for a slot that is not kept.
+  std::array<std::byte*, kMaxSlots> slots;
+  const std::byte* gradient;
+  // May be `gradient` itself.
+  std::byte* reply = nullptr;
+};
+
+// Updates the elements in one pass, without checks. Returns the largest magnitude that it stored.
+double Update(const UpdateRule& rule, const Elements& elements);
+
+// Bounds the magnitude of everything that Update would store or reply, given bounds on what is
+// stored now and on the gradient. Not finite if anything on the way could overflow.
+double BoundUpdate(const UpdateRule& rule, double stored, double gradient);
+
+// The Euclidean norm of float32 or float64 elements; NaN if one of them is not finite.
+double Norm(DType dtype, const std::byte* elements, size_t count);
+
+// The norm of two parts, from the norm of each.
+double JoinNorms(double a, double b);
+
+// Converts elements, rounding to nearest even. One of the types must be float32 or float64, and
+// the two arrays must not overlap.
+void Convert(DType from, const std::byte* source, DType to, std::byte* target, size_t count);
+
+}  // namespace stepwell

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/kernels/kernels.h"
+#include "core/optimizer/parameter.h"
+#include "core/rules/settings.h"
+
+namespace stepwell {
+
+// Optimizes one float64 vector in a tight loop, with the same bits as Optimizer. It checks nothing:
+// the caller watches for divergence. Holding a FlushSubnormals around the loop makes it cheaper.
+class VectorOptimizer {
+ public:
+  VectorOptimizer(const Settings& settings, std::span<const double> start);
+
+  void Step(std::span<const double> gradient) { Step(gradient, settings_.lr()); }
+
+  void Step(std::span<const double> gradient, double lr) {
+    elements_.gradient = std::as_bytes(gradient).data();
+    Update({.settings = &settings_, .step = {lr, ++vector_.steps}, .dtype = DType::kFloat64},
+           elements_);
+  }
+
+  const Settings& settings() const { return settings_; }
+  std::span<double> parameters() const { return vector_.values.as<double>(); }
+  // In the order of the rule's slots. Empty if it is not kept.
+  std::span<double> slot(size_t index) const { return vector_.slots[index].as<double>(); }
+
+  uint64_t steps() const { return vector_.steps; }
+  void set_steps(uint64_t steps) { vector_.steps = steps; }
+
+ private:
+  Settings settings_;
+  Parameter vector_;
+  Elements elements_;
+};
+
+}  // namespace stepwell

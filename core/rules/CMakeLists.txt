@@ -1,0 +1,1 @@
+stepwell_library(rules stepwell::tensor hwy::hwy)

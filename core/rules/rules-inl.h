@@ -1,0 +1,26 @@
+// The list of rules. Like the files that it includes, it has no include guard: Highway compiles it
+// once for each SIMD target.
+
+#include <type_traits>
+
+#include "core/rules/rule.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+
+#include "core/rules/arithmetic-inl.h"
+// The rules, which are written with it.
+#include "core/rules/adadelta-inl.h"
+#include "core/rules/adagrad-inl.h"
+#include "core/rules/adam-inl.h"
+#include "core/rules/momentum-inl.h"
+#include "core/rules/rmsprop-inl.h"
+#include "core/rules/sgd-inl.h"
+
+namespace stepwell::HWY_NAMESPACE {
+
+using AllRules = RuleList<Sgd, Momentum, Nesterov, AdaGrad, RmsProp, AdaDelta, Adam, AdamW>;
+
+}  // namespace stepwell::HWY_NAMESPACE
+
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "core/rules/options.h"
+#include "core/rules/rule.h"
+#include "core/tensor/dtype.h"
+
+namespace stepwell {
+
+// Every rule, in the order of AllRules.
+std::span<const RuleSpec> RuleSpecs();
+
+// A rule with a checked value for each of its options. Cheap to copy.
+class Settings {
+ public:
+  static absl::StatusOr<Settings> Resolve(const OptimizerSpec& spec);
+
+  // The same, but for the options in `changes`.
+  absl::StatusOr<Settings> With(const Options& changes) const;
+
+  // Checks that no option overflows `dtype`, and that none that must be above 0 vanishes in it.
+  absl::Status CheckPrecision(DType dtype) const;
+
+  // With every option filled in.
+  OptimizerSpec ToSpec() const;
+
+  size_t rule_index() const { return rule_index_; }
+  const RuleSpec& rule() const { return RuleSpecs()[rule_index_]; }
+
+  double lr() const { return values_[0]; }
+  double weight_decay() const { return values_[1]; }
+  bool maximize() const { return values_[2] != 0; }
+  double rule_option(size_t index) const { return values_[kSharedOptions + index]; }
+
+  // Whether the rule has a state slot at `index`, and these options keep it.
+  bool KeepsSlot(size_t index) const;
+  double SlotStart(size_t index) const;
+
+ private:
+  static constexpr size_t kSharedOptions = 3;
+
+  explicit Settings(size_t rule_index);
+
+  size_t OptionCount() const { return kSharedOptions + CountNamed(rule().options); }
+  OptionSpec Option(size_t index) const;
+  // OptionCount() if there is no such option.
+  size_t IndexOf(absl::string_view name) const;
+  std::string PathOf(absl::string_view name) const;
+
+  size_t rule_index_;
+  std::array<double, kSharedOptions + kMaxRuleOptions> values_{};
+};
+
+}  // namespace stepwell

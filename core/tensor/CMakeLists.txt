@@ -1,0 +1,1 @@
+stepwell_library(tensor stepwell::error absl::inlined_vector)

@@ -1,0 +1,94 @@
+// Times one in-process float32 step, checks included, beside a loop that only moves its bytes.
+//
+// Usage: stepwell-bench-update SIZE...
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "core/optimizer/optimizer.h"
+#include "core/optimizer/pieces.h"
+
+namespace stepwell {
+namespace {
+
+// The peers' method: the median of at least five calls, after three that warm up.
+template <class Work>
+void ReportMedian(absl::string_view peer, absl::string_view rule, size_t size, Work work) {
+  using Clock = std::chrono::steady_clock;
+  for (int i = 0; i < 3; ++i) work();
+  std::vector<double> samples;
+  const auto stop = Clock::now() + std::chrono::milliseconds(400);
+  while (samples.size() < 5 || Clock::now() < stop) {
+    const auto start = Clock::now();
+    work();
+    samples.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count());
+  }
+  std::ranges::sort(samples);
+  absl::PrintF("{\"peer\": \"%s\", \"job\": \"%s\", \"size\": %d, \"us\": %.2f}\n", peer, rule,
+               size, samples[samples.size() / 2]);
+}
+
+Buffer NormalValues(size_t size, uint32_t seed) {
+  Buffer values(size * sizeof(float));
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  std::ranges::generate(values.as<float>(), [&] { return normal(random); });
+  return values;
+}
+
+#if defined(__x86_64__)
+#define WIDEST_SIMD __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define WIDEST_SIMD
+#endif
+
+WIDEST_SIMD void MoveBytes(const uint32_t* __restrict gradient, uint32_t* __restrict w,
+                           uint32_t* __restrict first, uint32_t* __restrict second, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    w[i] ^= gradient[i];
+    first[i] ^= gradient[i];
+    if (second != nullptr) second[i] ^= gradient[i];
+  }
+}
+
+void Measure(const std::string& rule, const Buffer& start, const Buffer& gradient) {
+  const size_t size = start.as<float>().size();
+  Optimizer optimizer = Optimizer::Create({rule}, {{"w", start.as<float>()}}).value();
+  const TensorView view("w", gradient.as<float>());
+  ReportMedian("stepwell", rule, size, [&] {
+    if (!optimizer.Step({&view, 1}).ok()) std::abort();
+  });
+
+  // The same arrays and threads, in one pass: read the gradient; read and write the rest.
+  Pieces pieces;
+  pieces.AddTensor(size);
+  const Parameter& parameter = optimizer.parameters()[0];
+  ReportMedian("same bytes", rule, size, [&] {
+    pieces.ForEach([&](Piece piece) {
+      const auto at = [&](const Buffer& array) {
+        return array ? &array.as<uint32_t>()[piece.begin] : nullptr;
+      };
+      MoveBytes(at(gradient), at(parameter.values), at(parameter.slots[0]), at(parameter.slots[1]),
+                piece.end - piece.begin);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace stepwell
+
+int main(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    const size_t size = std::stoul(argv[i]);
+    const stepwell::Buffer start = stepwell::NormalValues(size, 0);
+    const stepwell::Buffer gradient = stepwell::NormalValues(size, 1);
+    for (const char* rule : {"momentum", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"}) {
+      stepwell::Measure(rule, start, gradient);
+    }
+  }
+}

@@ -1,0 +1,1 @@
+stepwell_test(kernels stepwell::optimizer)

@@ -1,0 +1,1 @@
+stepwell_test(optimizer stepwell::optimizer rapidcheck)

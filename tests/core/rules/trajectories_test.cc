@@ -1,0 +1,75 @@
+#include <fstream>
+
+#include "nlohmann/json.hpp"
+#include "tests/support/optimizers.h"
+#include "tests/support/paths.h"
+#include "tests/support/status_matchers.h"
+
+namespace stepwell::testing {
+namespace {
+
+using nlohmann::json;
+
+json Trajectories() {
+  return json::parse(std::ifstream(SourcePath("tests/core/rules/trajectories.json")));
+}
+
+OptimizerSpec SpecOfCase(const json& recorded) {
+  OptimizerSpec spec{recorded["rule"]};
+  for (const auto& [name, value] : recorded["options"].items()) {
+    if (value.is_boolean()) spec.options[name] = value.get<bool>();
+    if (value.is_number()) spec.options[name] = value.get<double>();
+    if (value.is_string()) spec.options[name] = value.get<std::string>();
+  }
+  return spec;
+}
+
+template <Real T>
+double RelativeError(std::span<const T> found, const std::vector<double>& expected) {
+  EXPECT_EQ(found.size(), expected.size());
+  double error = 0;
+  double scale = 0;
+  for (size_t i = 0; i < found.size(); ++i) {
+    error = std::max(error, std::abs(found[i] - expected[i]));
+    scale = std::max(scale, std::abs(expected[i]));
+  }
+  return error / scale;
+}
+
+template <Real T>
+void ExpectRecordedTrajectories(double tolerance) {
+  const json file = Trajectories();
+  for (const json& recorded : file["cases"]) {
+    SCOPED_TRACE(recorded["rule"].dump() + recorded["options"].dump());
+    ASSERT_OK_AND_ASSIGN(
+        Optimizer optimizer,
+        Optimizer::Create(SpecOfCase(recorded), {{"w", file["start"].get<std::vector<T>>()}}));
+    for (const json& gradient : file["gradients"]) {
+      ASSERT_OK(optimizer.Step({{"w", gradient.get<std::vector<T>>()}}));
+    }
+    const json& expected = recorded[std::string(NameOf(kDTypeOf<T>))];
+    EXPECT_LT(RelativeError(optimizer.Values<T>("w"), expected["parameters"]), tolerance);
+    for (const auto& [slot, values] : expected["state"].items()) {
+      EXPECT_LT(RelativeError(SlotOf<T>(optimizer, slot), values), tolerance) << slot;
+    }
+  }
+}
+
+TEST(Trajectories, MatchInFloat64) { ExpectRecordedTrajectories<double>(1e-12); }
+
+TEST(Trajectories, MatchInFloat32) { ExpectRecordedTrajectories<float>(1e-5); }
+
+TEST(Trajectories, CoverEveryOptionOfEveryRule) {
+  const json file = Trajectories();
+  for (const RuleSpec& rule : RuleSpecs()) {
+    Options unrecorded = Settings::Resolve({std::string(rule.name)})->ToSpec().options;
+    for (const json& recorded : file["cases"]) {
+      if (recorded["rule"] != std::string(rule.name)) continue;
+      for (const auto& option : recorded["options"].items()) unrecorded.erase(option.key());
+    }
+    EXPECT_THAT(unrecorded, ::testing::IsEmpty()) << rule.name;
+  }
+}
+
+}  // namespace
+}  // namespace stepwell::testing

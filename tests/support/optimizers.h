@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cmath>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/optimizer/optimizer.h"
+
+namespace stepwell::testing {
+
+// Every byte of an optimizer's parameters, state and step counts.
+inline std::string BitsOf(const Optimizer& optimizer) {
+  std::string bits;
+  for (const Parameter& parameter : optimizer.parameters()) {
+    bits += std::to_string(parameter.steps);
+    bits.append(parameter.values.as<char>().data(), parameter.values.size());
+    for (const Buffer& slot : parameter.slots) {
+      if (slot) bits.append(slot.as<char>().data(), slot.size());
+    }
+  }
+  return bits;
+}
+
+template <Real T>
+std::span<const T> SlotOf(const Optimizer& optimizer, absl::string_view name) {
+  const auto& slots = optimizer.settings().rule().slots;
+  const size_t index = std::ranges::find(slots, name, &SlotSpec::name) - slots.begin();
+  return optimizer.parameters()[0].slots.at(index).as<const T>();
+}
+
+// Of both signs, and over several orders of magnitude.
+template <Real T>
+std::vector<T> RandomValues(size_t count, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<T> values(count);
+  for (T& value : values) {
+    const uint64_t bits = random();
+    value = static_cast<T>(
+        std::ldexp(static_cast<double>(bits >> 11) * 0x1p-52 - 1, -static_cast<int>(bits % 8)));
+  }
+  return values;
+}
+
+// Each rule with its defaults, and again with every feature that it has turned on.
+inline std::vector<OptimizerSpec> RuleVariants() {
+  std::vector<OptimizerSpec> variants;
+  for (const RuleSpec& rule : RuleSpecs()) {
+    variants.push_back({std::string(rule.name)});
+    Options all = {{"weight_decay", 0.1}, {"maximize", true}};
+    for (const OptionSpec& option : rule.options) {
+      const std::string name(option.name);
+      if (option.kind == OptionKind::kSwitch) {
+        all[name] = true;
+      } else if (option.kind == OptionKind::kChoice) {
+        all[name] = std::string(option.choices[1]);
+      } else if (!name.empty() && option.default_value == 0) {
+        all[name] = 0.5;
+      }
+    }
+    variants.push_back({std::string(rule.name), all});
+  }
+  return variants;
+}
+
+}  // namespace stepwell::testing

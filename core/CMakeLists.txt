@@ -1,5 +1,6 @@
 add_subdirectory(error)
 add_subdirectory(tensor)
+add_subdirectory(table)
 add_subdirectory(rules)
 add_subdirectory(kernels)
 add_subdirectory(optimizer)

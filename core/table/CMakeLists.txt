@@ -1,0 +1,4 @@
+find_package(FastFloat CONFIG REQUIRED)
+
+stepwell_library(table stepwell::error)
+target_link_libraries(stepwell_table PRIVATE FastFloat::fast_float TBB::tbb)

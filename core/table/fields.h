@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace stepwell {
+
+inline bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
+
+// One field of delimited text, without its quotes and the blanks around it.
+struct Field {
+  absl::string_view text;
+  bool quoted = false;
+
+  // The text, with each doubled quote made single.
+  std::string Unescaped() const;
+};
+
+// Walks over the fields of delimited text (RFC 4180, with any line ending). It never copies, and
+// can start at any record, which is what lets threads share a file.
+struct FieldCursor {
+  const char* at;
+  const char* end;
+  char delimiter;
+  // The line ends passed so far.
+  size_t lines = 0;
+  // A quote was still open at the end of the text.
+  bool unclosed = false;
+  // A quote ran over a line end and closed in the middle of a field, so it was never meant as one.
+  bool stray_quote = false;
+
+  // Reads a field, and stops at the delimiter or line end after it.
+  Field Read();
+
+  // Moves past that delimiter or line end. Returns whether the record has another field.
+  bool Advance() {
+    if (at == end) return false;
+    const char separator = *at++;
+    if (separator == delimiter) return true;
+    if (separator == '\r' && at != end && *at == '\n') ++at;
+    ++lines;
+    return false;
+  }
+
+  // Moves to the start of the next line, whatever quotes this one has.
+  void SkipLine();
+};
+
+}  // namespace stepwell

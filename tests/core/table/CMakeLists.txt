@@ -1,0 +1,1 @@
+stepwell_test(table stepwell::table nlohmann_json::nlohmann_json)

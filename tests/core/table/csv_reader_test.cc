@@ -1,0 +1,165 @@
+#include "core/table/csv_reader.h"
+
+#include <cmath>
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "tests/support/status_matchers.h"
+
+namespace stepwell {
+namespace {
+
+using ::testing::ElementsAre;
+using testing::Fails;
+using ::testing::IsNan;
+
+using Names = std::vector<std::string>;
+
+CsvOptions Choosing(const Names& names, CsvFormat format = {}) {
+  return {.format = std::move(format),
+          .choose = [names](const Names&) { return names; },
+          .expected_names = names};
+}
+
+std::vector<double> Values(const Table& table, size_t column) {
+  const std::span<const double> values = table.columns.at(column).values();
+  return {values.begin(), values.end()};
+}
+
+struct Saved {
+  std::string name;
+  std::string text;
+};
+
+class SavedFileTest : public ::testing::TestWithParam<Saved> {};
+
+TEST_P(SavedFileTest, GivesTheSameNumbers) {
+  ASSERT_OK_AND_ASSIGN(const Table table, ReadCsv(GetParam().text, Choosing({"x", "y"})));
+  EXPECT_THAT(Values(table, 0), ElementsAre(1.5, 3));
+  EXPECT_THAT(Values(table, 1), ElementsAre(-2, 4000.25));
+  EXPECT_EQ(table.rows_skipped, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Forms, SavedFileTest,
+    ::testing::ValuesIn(std::vector<Saved>{
+        {"Commas", "x,y\n1.5,-2\n3,4000.25\n"},
+        {"Semicolons", "x;y\n1.5;-2\n3;4000.25"},
+        {"Tabs", "x\ty\n1.5\t-2\n3\t4000.25\n"},
+        {"Spaces", "  x   y\n 1.5  -2 \n 3  4000.25\n"},
+        {"DecimalCommas", "x;y\r\n1,5;-2\r\n3;4000,25\r\n;\r\n;"},
+        {"QuotedDecimalCommas", "x,y\n\"1,5\",-2\n3,\"4000,25\"\n"},
+        {"GroupedThousands", "x,y\n1.5,-2\n3,\"4,000.25\"\n"},
+        {"GroupedByPoints", "x;y\n1,5;-2\n3;4.000,25\n"},
+        {"GroupedBySpaces", "x;y\n1,5;\u22122\n3;4\u00a0000,25\n"},
+        {"ByteOrderMark", "\xEF\xBB\xBFx,y\n1.5,-2\n3,4000.25\n"},
+        {"OldMacLineEnds", "x,y\r1.5,-2\r3,4000.25\r"},
+        {"QuotesAndBlanks", "\"x\" , \"y\"\n\"1.5\", -2\n\n   \n +3 ,4.00025D3\n"},
+        {"Title", "Results, March\n\nx,y\n1.5,-2\n3,4000.25\n"},
+        {"PaddedTitle", "Report,\n,\nx,y\n1.5,-2\n3,4000.25\n"},
+        {"Comments", "# a, \"b\n#\nx,y\n1.5,-2\n# later\n3,4000.25\n"},
+        {"HeaderInComment", "# x,y\n1.5,-2\n3,4000.25\n"},
+        {"NumberSignColumn", "#,x,y\n1,1.5,-2\n2,3,4000.25\n"},
+        {"SeparatorLine", "sep=;\nx;y\n1.5;-2\n3;4000.25\n"},
+        {"TrailingDelimiter", "x,y\n1.5,-2,\n3,4000.25,\n"},
+        {"IndexColumn", ",x,y\n0,1.5,-2\n1,3,4000.25\n"},
+        {"TextColumns", "who,x,y,note\n\"A, \"\"B\"\"\nC\",1.5,-2,5\" nail\nD;E,3,4000.25\n"}}),
+    [](const auto& info) { return info.param.name; });
+
+TEST(CsvReaderTest, NumbersTheColumnsOfAFileWithNoHeader) {
+  ASSERT_OK_AND_ASSIGN(const Table table, ReadCsv("A title\na,1,5\nb,2,7\n", {}));
+  ASSERT_EQ(table.columns.size(), 2);
+  EXPECT_EQ(table.columns[0].name(), "c2");
+  EXPECT_THAT(Values(table, 1), ElementsAre(5, 7));
+  EXPECT_THAT(table.unloaded_names, ElementsAre("c1"));
+}
+
+TEST(CsvReaderTest, TakesYearsAsNamesWhenTheyAreAskedFor) {
+  ASSERT_OK_AND_ASSIGN(const Table table, ReadCsv("land,2019,2020\nA,1,2\n", Choosing({"2020"})));
+  EXPECT_THAT(Values(table, 0), ElementsAre(2));
+}
+
+TEST(CsvReaderTest, SkipsAndCountsRowsThatMissAUsedValue) {
+  const std::string text = "x,y,z\nNA,1,1\n2,,2\n3,3,?\n***,4,4\n5,nan,5\n6,-999.0,6\n7,gone,7\n";
+  ASSERT_OK_AND_ASSIGN(const Table table,
+                       ReadCsv(text, Choosing({"x", "y"}, {.missing_marks = {"-999", "gone"}})));
+  EXPECT_THAT(Values(table, 0), ElementsAre(3));
+  EXPECT_EQ(table.rows_skipped, 6);
+}
+
+TEST(CsvReaderTest, CanKeepMissingValuesToSkipLater) {
+  ASSERT_OK_AND_ASSIGN(Table table, ReadCsv("x,y\n1,NA\n2,TRUE\n", {.skip_incomplete = false}));
+  EXPECT_THAT(Values(table, 1), ElementsAre(IsNan(), 1));
+  SkipIncompleteRows(table);
+  EXPECT_THAT(Values(table, 0), ElementsAre(2));
+  EXPECT_EQ(table.rows_skipped, 1);
+}
+
+TEST(CsvReaderTest, SaysWhatIsWrongAndWhere) {
+  for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
+           {"x,y\n1,2\n\n3,12 EUR\n", "line 4, column \"y\": \"12 EUR\" is not a number"},
+           {"x,y\nabout 1,2\n3,4\n", "line 2, column \"x\""},
+           {"x,y\ns,m\n3,4\n", "line 2, column \"x\""},
+           {"x,y\n1,inf\n", "\"inf\" is not a number"},
+           {"x,y\n1,1e999\n", "\"1e999\" is not a number"},
+           {"x,y\n1,2,3\n4,5,6\n", "line 2 has 3 fields, but the header names 2"},
+           {"x,y\n1,2\n3\n", "line 3 has 1 field"},
+           {"x,y,z\n1,2,\"a\n3,4,b\n", "line 2 opens a quote that is never closed"},
+           {"x,y,z\n1,2,\"a\n3,4,\"b\n", "line 2 opens a quote"},
+           {"x;y\n1,5;2,5\n2.5;3\n", "line 3, column \"x\": \"2.5\" does not go with"},
+           {"x\ty\n1,234\t2\n", "\"1,234\" may have decimals or grouped thousands"},
+           {"x;y\n1.234;2\n", "--decimal"},
+           {"x,y,x\n1,2,3\n", "2 columns named \"x\""},
+           {"who,x,y\nA,1,2\nB,3,4\nTotal,4,6\n", "row labelled \"Total\""},
+           {"x,y\n", "no rows"},
+           {"", "no rows"},
+           {std::string("\xFF\xFEx\0,\0y\0", 8), "not UTF-8"},
+           {std::string(5 << 20, 'x'), "over 1 MiB"}}) {
+    EXPECT_THAT(ReadCsv(text, Choosing({"x", "y"})), Fails(reason::kInvalidFile, message));
+  }
+}
+
+TEST(CsvReaderTest, OptionsSettleAnAmbiguousFile) {
+  const std::string text = "x\ty\n1,234\t2\n";
+  ASSERT_OK_AND_ASSIGN(const Table point, ReadCsv(text, {.format = {.decimal = '.'}}));
+  EXPECT_THAT(Values(point, 0), ElementsAre(1234));
+  ASSERT_OK_AND_ASSIGN(const Table comma, ReadCsv(text, {.format = {.decimal = ','}}));
+  EXPECT_THAT(Values(comma, 0), ElementsAre(1.234));
+  ASSERT_OK_AND_ASSIGN(const Table one, ReadCsv("x\n1,5\n", {.format = {.delimiter = ';'}}));
+  EXPECT_THAT(Values(one, 0), ElementsAre(1.5));
+}
+
+// Its quoted fields hold lines that look like rows, to mislead a thread that starts inside one.
+std::string LargeFile(std::vector<double>& values) {
+  std::mt19937_64 random(1);
+  std::string text = "x,note,y\r\n";
+  while (text.size() < 2 * CsvReader::kBatchBytes + 1000) {
+    values.push_back(std::ldexp(static_cast<double>(random()), -static_cast<int>(random() % 90)));
+    absl::StrAppendFormat(&text, "%.17g,\"%s\r\n7,a,7\r\n\"\"\",1\r\n", values.back(),
+                          std::string(random() % 200, 'n'));
+  }
+  return text;
+}
+
+TEST(CsvReaderTest, ReadsALargeFileExactlyHoweverItIsCut) {
+  std::vector<double> values;
+  const std::string text = LargeFile(values);
+  for (const size_t piece : {size_t{4099}, CsvReader::kBatchBytes + 1, text.size()}) {
+    CsvReader reader(Choosing({"x"}));
+    for (size_t at = 0; at < text.size(); at += piece) {
+      ASSERT_OK(reader.Append(absl::string_view(text).substr(at, piece)));
+    }
+    ASSERT_OK_AND_ASSIGN(const Table table, std::move(reader).Finish());
+    EXPECT_TRUE(Values(table, 0) == values) << piece;
+  }
+  EXPECT_THAT(ReadCsv(text + "bad,,1", Choosing({"x"})),
+              Fails(reason::kInvalidFile, absl::StrCat("line ", 3 * values.size() + 2, ",")));
+}
+
+TEST(CsvReaderTest, StopsWhenMemoryIsRefused) {
+  const auto refuse = [](size_t bytes) { return Error(reason::kMemoryExhausted, bytes, " bytes"); };
+  EXPECT_THAT(ReadCsv("x,y\n1,2\n", {.admit = refuse}), Fails(reason::kMemoryExhausted, "16 "));
+}
+
+}  // namespace
+}  // namespace stepwell

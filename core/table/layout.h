@@ -20,6 +20,11 @@ struct CsvFormat {
   char decimal = '\0';
   // Further marks for a missing value.
   std::vector<std::string> missing_marks;
+
+  // From the options as users type them. An empty one is left unset.
+  static absl::StatusOr<CsvFormat> Read(absl::string_view source, absl::string_view delimiter,
+                                        absl::string_view decimal,
+                                        std::vector<std::string> missing_marks);
 };
 
 struct Record {

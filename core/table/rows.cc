@@ -1,13 +1,17 @@
 #include "core/table/rows.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <span>
 
 #include "absl/strings/match.h"
 #include "core/error/error.h"
 #include "core/table/fields.h"
+#include "core/table/printable.h"
 #include "fast_float/fast_float.h"
 
 namespace stepwell {
@@ -15,14 +19,60 @@ namespace {
 
 constexpr double kMissingValue = std::numeric_limits<double>::quiet_NaN();
 
-// Reads a field that is nothing but a number, as nearly all are, in one pass over its bytes.
-bool ReadBareNumber(FieldCursor& cursor, char decimal, double& value) {
+// Reads the likes of "-12.345", or returns null. Up to 15 digits and a power of ten are both exact
+// in float64, so their quotient is correctly rounded. The line end stops every loop.
+const char* ReadShortDecimal(const char* at, char decimal, double& value) {
+  static constexpr std::array<double, 16> kPowers = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+  const uint64_t negative = *at == '-' ? 1 : 0;
+  at += negative;
+  uint64_t digits = 0;
+  const auto read_digits = [&] {
+    const char* const first = at;
+    for (; static_cast<uint8_t>(*at - '0') < 10; ++at) digits = 10 * digits + (*at - '0');
+    return static_cast<size_t>(at - first);
+  };
+  const size_t whole = read_digits();
+  size_t fraction = 0;
+  if (*at == decimal) {
+    ++at;
+    fraction = read_digits();
+  }
+  if (whole + fraction == 0 || whole + fraction >= kPowers.size()) return nullptr;
+  const double magnitude = static_cast<double>(static_cast<int64_t>(digits)) / kPowers[fraction];
+  // Signs are random in real data, so a branch here would be the main cost.
+  value = std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | negative << 63);
+  return at;
+}
+
+// Reads a field that is nothing but a number, as nearly all are. Returns its end, or null.
+const char* ReadBareNumber(const char* at, const char* end, char delimiter, char decimal,
+                           double& value) {
+  const auto ends_field = [&](const char* stop) { return *stop == delimiter || IsLineEnd(*stop); };
+  if (const char* stop = ReadShortDecimal(at, decimal, value); stop && ends_field(stop)) {
+    return stop;
+  }
   const auto [stop, error] = fast_float::from_chars_advanced(
-      cursor.at, cursor.end, value, fast_float::parse_options(fast_float::general, decimal));
-  if (error != std::errc() || !std::isfinite(value)) return false;
-  if (stop != cursor.end && *stop != cursor.delimiter && !IsLineEnd(*stop)) return false;
-  cursor.at = stop;
-  return true;
+      at, end, value, fast_float::parse_options(fast_float::general, decimal));
+  return error == std::errc() && std::isfinite(value) && ends_field(stop) ? stop : nullptr;
+}
+
+// The usual record: every field is there, and every used one is a bare number. Returns the line
+// end, or null if the record needs more care.
+const char* ReadPlainRecord(const RowFormat& format, const char* at, const char* end, double* row) {
+  const char delimiter = format.delimiter;
+  const char decimal = format.style.decimal;
+  size_t left = format.places.size();
+  for (const size_t place : format.places) {
+    if (place != RowFormat::kUnused) {
+      at = ReadBareNumber(at, end, delimiter, decimal, row[place]);
+    } else {
+      while (*at != delimiter && *at != '"' && !IsLineEnd(*at)) ++at;
+    }
+    if (at == nullptr || --left == 0) break;
+    if (*at++ != delimiter) return nullptr;
+  }
+  return at != nullptr && IsLineEnd(*at) ? at : nullptr;
 }
 
 std::optional<double> ReadCell(const RowFormat& format, absl::string_view cell) {
@@ -36,7 +86,8 @@ std::optional<double> ReadCell(const RowFormat& format, absl::string_view cell) 
 std::string DescribeBadCell(const RowFormat& format, size_t column, absl::string_view cell) {
   const std::string where = absl::StrCat(", column ", Quote(format.names[column]), ": ");
   if (!IsNumberInSomeStyle(cell)) {
-    return absl::StrCat(where, Quote(cell), " is not a number (if it means missing, use --na)");
+    return absl::StrCat(where, Quote(Printable(cell, 200)),
+                        " is not a number (if it means missing, use --na)");
   }
   return absl::StrCat(where, Quote(cell), " does not go with the decimal ",
                       format.style.decimal == '.' ? "point" : "comma",
@@ -59,20 +110,21 @@ struct RecordOutcome {
 };
 
 RecordOutcome ReadRecordInto(const RowFormat& format, FieldCursor& cursor, std::span<double> row) {
-  const bool bare_numbers =
-      format.missing_numbers.empty() && format.style.decimal != format.delimiter;
+  if (format.missing_numbers.empty() && format.style.decimal != format.delimiter &&
+      format.delimiter != ' ') {
+    if (const char* line_end = ReadPlainRecord(format, cursor.at, cursor.end, row.data())) {
+      cursor.at = line_end;
+      cursor.Advance();
+      return {.filled = format.places.size()};
+    }
+  }
   RecordOutcome outcome;
   do {
     const size_t column = outcome.fields++;
     const size_t place = column < format.places.size() ? format.places[column] : RowFormat::kUnused;
-    const bool used = place != RowFormat::kUnused;
-    if (used && bare_numbers && ReadBareNumber(cursor, format.style.decimal, row[place])) {
-      outcome.filled = outcome.fields;
-      continue;
-    }
     const absl::string_view cell = cursor.Read().text;
     if (!cell.empty()) outcome.filled = outcome.fields;
-    if (!used) continue;
+    if (place == RowFormat::kUnused) continue;
     if (const std::optional<double> value = ReadCell(format, cell)) {
       row[place] = *value;
       outcome.incomplete |= std::isnan(*value);

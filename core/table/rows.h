@@ -46,7 +46,7 @@ struct Rows {
 };
 
 // Reads the records of `text` that start in [begin, stop). It stops early at a problem, and at a
-// quote that `text` does not close.
+// quote that `text` does not close. `text` must end with a line end.
 void ReadRows(const RowFormat& format, absl::string_view text, size_t begin, size_t stop,
               Rows& rows);
 

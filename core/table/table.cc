@@ -1,36 +1,20 @@
 #include "core/table/table.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cmath>
-#include <new>
 
 namespace stepwell {
-namespace {
-
-// Filling a large column is otherwise mostly page faults.
-void PreferHugePages(void* data, size_t bytes) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  if (std::align(kHugePage, kHugePage, data, bytes) == nullptr) return;
-  madvise(data, bytes - bytes % kHugePage, MADV_HUGEPAGE);
-}
-
-}  // namespace
 
 Column::Column(std::string name, std::span<const double> values) : name_(std::move(name)) {
   Resize(values.size());
-  std::ranges::copy(values, data_.get());
+  std::ranges::copy(values, buffer_.as<double>().begin());
 }
 
 void Column::Reserve(size_t capacity) {
-  if (capacity <= capacity_) return;
-  double* old = data_.release();
-  void* grown = std::realloc(old, capacity * sizeof(double));
-  data_.reset(grown != nullptr ? static_cast<double*>(grown) : old);
-  if (grown == nullptr) throw std::bad_alloc();
-  capacity_ = capacity;
-  PreferHugePages(grown, capacity * sizeof(double));
+  if (capacity <= this->capacity()) return;
+  Buffer grown(capacity * sizeof(double));
+  std::ranges::copy(values(), grown.as<double>().begin());
+  buffer_ = std::move(grown);
 }
 
 void Column::Resize(size_t size) {

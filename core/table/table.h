@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "core/tensor/buffer.h"
 
 namespace stepwell {
 
@@ -16,9 +16,9 @@ class Column {
   Column(std::string name, std::span<const double> values);
 
   const std::string& name() const { return name_; }
-  std::span<double> values() { return {data_.get(), size_}; }
-  std::span<const double> values() const { return {data_.get(), size_}; }
-  size_t capacity() const { return capacity_; }
+  std::span<double> values() { return buffer_.as<double>().first(size_); }
+  std::span<const double> values() const { return buffer_.as<double>().first(size_); }
+  size_t capacity() const { return buffer_.size() / sizeof(double); }
 
   void Reserve(size_t capacity);
 
@@ -26,14 +26,9 @@ class Column {
   void Resize(size_t size);
 
  private:
-  struct Free {
-    void operator()(double* data) const { std::free(data); }
-  };
-
   std::string name_;
-  std::unique_ptr<double, Free> data_;
+  Buffer buffer_;
   size_t size_ = 0;
-  size_t capacity_ = 0;
 };
 
 // Columns of one length.

@@ -79,6 +79,13 @@ TEST(CsvReaderTest, TakesYearsAsNamesWhenTheyAreAskedFor) {
   EXPECT_THAT(Values(table, 0), ElementsAre(2));
 }
 
+TEST(CsvReaderTest, NamesAreAlwaysPrintableUtf8) {
+  ASSERT_OK_AND_ASSIGN(const Table table, ReadCsv("\"a\nb\",\xB5m,\u00b5s\n1,2,3\n", {}));
+  EXPECT_EQ(table.columns[0].name(), "a b");
+  EXPECT_EQ(table.columns[1].name(), "\uFFFDm");
+  EXPECT_EQ(table.columns[2].name(), "\u00b5s");
+}
+
 TEST(CsvReaderTest, SkipsAndCountsRowsThatMissAUsedValue) {
   const std::string text = "x,y,z\nNA,1,1\n2,,2\n3,3,?\n***,4,4\n5,nan,5\n6,-999.0,6\n7,gone,7\n";
   ASSERT_OK_AND_ASSIGN(const Table table,
@@ -154,6 +161,20 @@ TEST(CsvReaderTest, ReadsALargeFileExactlyHoweverItIsCut) {
   }
   EXPECT_THAT(ReadCsv(text + "bad,,1", Choosing({"x"})),
               Fails(reason::kInvalidFile, absl::StrCat("line ", 3 * values.size() + 2, ",")));
+}
+
+TEST(CsvReaderTest, RoundsDecimalsOfEveryLengthAsStrtodDoes) {
+  std::mt19937_64 random(2);
+  std::string text = "x\n";
+  std::vector<double> expected;
+  for (int i = 0; i < 20000; ++i) {
+    std::string number = std::to_string(random()).substr(0, 1 + i % 19);
+    number.insert(random() % (number.size() + 1), ".").insert(0, random() % 2, '-');
+    expected.push_back(std::strtod(number.c_str(), nullptr));
+    text += number + '\n';
+  }
+  ASSERT_OK_AND_ASSIGN(const Table table, ReadCsv(text, {}));
+  EXPECT_TRUE(Values(table, 0) == expected);
 }
 
 TEST(CsvReaderTest, StopsWhenMemoryIsRefused) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <map>
 #include <optional>
 #include <span>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "core/kernels/kernels.h"
 #include "core/rules/options.h"
 
 // What goes into a run, and what comes out.
@@ -30,16 +30,17 @@ enum class Loss { kSquared, kAbsolute, kHuber, kLogistic, kPoisson };
 
 enum class Sampling { kShuffle, kInOrder, kReplace };
 
-struct Interval {
-  double lower = -std::numeric_limits<double>::infinity();
-  double upper = std::numeric_limits<double>::infinity();
-};
-
 // What a rule remembers. Each slot has one value for each parameter, in the formula's order.
 struct RuleState {
   int64_t steps = 0;
   std::map<std::string, std::vector<double>> slots;
 };
+
+// For descent with a rule, when no tolerance or length is asked for.
+inline constexpr double kDefaultGradientTolerance = 1e-6;
+inline constexpr int64_t kDefaultEpochs = 1000;
+// For every other run.
+inline constexpr int64_t kDefaultMaxSteps = 100'000;
 
 inline constexpr int64_t kDefaultHistorySize = 1000;
 // A history holds at most this many numbers. Past that it is thinned, and a note says so.
@@ -48,7 +49,7 @@ inline constexpr int64_t kMaxHistoryValues = 1 << 24;
 struct RunOptions {
   // A parameter without a start gets one of our choosing. A start is moved inside its bounds.
   std::map<std::string, double> start;
-  std::map<std::string, Interval> bounds;
+  std::map<std::string, Bounds> bounds;
 
   // Descent with this rule. Without one, the method is chosen to suit the problem.
   std::optional<OptimizerSpec> optimizer;

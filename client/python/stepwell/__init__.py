@@ -1,0 +1,62 @@
+"""Client for Stepwell, an optimizer as a service.
+
+client = stepwell.Client("127.0.0.1:50051")
+session = client.create_session("demo", {"x": np.zeros(2)}, optimizer="adadelta")
+x = session.step({"x": gradient}).parameters["x"]
+"""
+
+from stepwell._blocking import Client, PendingStep, Pipeline, Session
+from stepwell._client import AsyncClient
+from stepwell._errors import (
+    AlreadyExists,
+    Conflict,
+    Error,
+    FileError,
+    InvalidArgument,
+    NotFound,
+    OutcomeUnknown,
+    RepeatedStep,
+    ResourceExhausted,
+    Unavailable,
+    UsageError,
+)
+from stepwell._pipeline import AsyncPendingStep, AsyncPipeline
+from stepwell._results import (
+    Reading,
+    SessionInfo,
+    SessionSummary,
+    Snapshot,
+    StepResult,
+    TensorInfo,
+)
+from stepwell._session import AsyncSession
+from stepwell._tensors import Array
+
+__all__ = [
+    "AlreadyExists",
+    "Array",
+    "AsyncClient",
+    "AsyncPendingStep",
+    "AsyncPipeline",
+    "AsyncSession",
+    "Client",
+    "Conflict",
+    "Error",
+    "FileError",
+    "InvalidArgument",
+    "NotFound",
+    "OutcomeUnknown",
+    "PendingStep",
+    "Pipeline",
+    "Reading",
+    "RepeatedStep",
+    "ResourceExhausted",
+    "Session",
+    "SessionInfo",
+    "SessionSummary",
+    "Snapshot",
+    "StepResult",
+    "TensorInfo",
+    "Unavailable",
+    "UsageError",
+]

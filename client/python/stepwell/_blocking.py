@@ -1,0 +1,136 @@
+"""The blocking client: the asyncio one, on a transport that never suspends."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from stepwell._client import CONNECT_TIMEOUT, RETRY_TIMEOUT, AsyncClient
+from stepwell._pipeline import AsyncPendingStep, AsyncPipeline
+from stepwell._session import AsyncSession
+from stepwell._transport import BlockingTransport
+
+A = TypeVar("A")
+B = TypeVar("B")
+R = TypeVar("R")
+P = ParamSpec("P")
+
+
+def _run(coroutine: Coroutine[Any, Any, R]) -> R:
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        result: R = finished.value
+        return result
+    raise AssertionError("a blocking call suspended")
+
+
+class _Blocking(Generic[A]):
+    def __init__(self, inner: A) -> None:
+        self._inner = inner
+
+
+def _blocking(
+    method: Callable[Concatenate[A, P], Coroutine[Any, Any, R]],
+) -> Callable[Concatenate[_Blocking[A], P], R]:
+    """The blocking form of a method, with the same signature and documentation."""
+    return _wrapping(method, lambda result: result)
+
+
+def _wrapping(
+    method: Callable[Concatenate[A, P], Coroutine[Any, Any, R]], wrap: Callable[[R], B]
+) -> Callable[Concatenate[_Blocking[A], P], B]:
+    """The same, for a method whose result needs a blocking form too."""
+
+    @functools.wraps(method)
+    def blocking(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> B:
+        return wrap(_run(method(self._inner, *args, **kwargs)))
+
+    return blocking
+
+
+class PendingStep(_Blocking[AsyncPendingStep]):
+    __doc__ = AsyncPendingStep.__doc__
+
+    result = _blocking(AsyncPendingStep.result)
+
+
+class Pipeline(_Blocking[AsyncPipeline]):
+    """As AsyncPipeline, for one thread at a time."""
+
+    step = _wrapping(AsyncPipeline.step, PendingStep)
+    wait = _blocking(AsyncPipeline.wait)
+    __exit__ = _blocking(AsyncPipeline.__aexit__)
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+
+class Session(_Blocking[AsyncSession]):
+    __doc__ = AsyncSession.__doc__
+
+    step = _blocking(AsyncSession.step)
+    info = _blocking(AsyncSession.info)
+    parameters = _blocking(AsyncSession.parameters)
+    state = _blocking(AsyncSession.state)
+    snapshot = _blocking(AsyncSession.snapshot)
+    set_parameters = _blocking(AsyncSession.set_parameters)
+    set_options = _blocking(AsyncSession.set_options)
+    reset_state = _blocking(AsyncSession.reset_state)
+    export = _blocking(AsyncSession.export)
+    delete = _blocking(AsyncSession.delete)
+
+    @property
+    def session_id(self) -> str:
+        return self._inner.session_id
+
+    @property
+    def incarnation(self) -> str:
+        return self._inner.incarnation
+
+    @property
+    def step_count(self) -> int:
+        """The step that the session has reached, asked of the server."""
+        return _run(self._inner._step_count())
+
+    def pipeline(self, depth: int = 8) -> Pipeline:
+        """Sends steps without waiting for each reply, at most `depth` at a time."""
+        return Pipeline(self._inner.pipeline(depth))
+
+    def clone(self, new_session_id: str) -> "Session":
+        """Copies the session on the server, and returns the copy."""
+        return Session(_run(self._inner.clone(new_session_id)))
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+class _UnsuspendingClient(AsyncClient):
+    _make_transport = BlockingTransport
+
+
+class Client(_Blocking[AsyncClient]):
+    """A connection to a server, for any number of threads. The arguments are AsyncClient's."""
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        connect_timeout: float = CONNECT_TIMEOUT,
+        retry_timeout: float = RETRY_TIMEOUT,
+    ) -> None:
+        super().__init__(
+            _UnsuspendingClient(
+                address, connect_timeout=connect_timeout, retry_timeout=retry_timeout
+            )
+        )
+
+    create_session = _wrapping(AsyncClient.create_session, Session)
+    open_session = _wrapping(AsyncClient.open_session, Session)
+    import_session = _wrapping(AsyncClient.import_session, Session)
+    list_sessions = _blocking(AsyncClient.list_sessions)
+    delete_session = _blocking(AsyncClient.delete_session)
+    close = _blocking(AsyncClient.close)
+    __exit__ = _blocking(AsyncClient.__aexit__)
+
+    def __enter__(self) -> "Client":
+        return self

@@ -1,0 +1,165 @@
+"""The way to a server's sessions."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from numpy.typing import ArrayLike
+
+from stepwell._connection import Connection, Request
+from stepwell._conversation import call, exchange
+from stepwell._errors import Error, InvalidArgument
+from stepwell._files import read_file
+from stepwell._messages import Option, build, build_optimizer, choose
+from stepwell._results import SessionSummary, read_summary
+from stepwell._session import AsyncSession, delete_incarnation, new_request_id
+from stepwell._tensors import describe, to_arrays
+from stepwell._transport import AsyncioTransport, BlockingTransport
+from stepwell._writing import Writer, get_session
+from stepwell.v1 import session_pb2, tensor_pb2
+from stepwell.v1 import session_service_pb2 as service
+
+CONNECT_TIMEOUT = 2.0
+RETRY_TIMEOUT = 60.0
+
+_DURABILITIES = {
+    "every-step": session_pb2.DURABILITY_EVERY_STEP,
+    "checkpoint": session_pb2.DURABILITY_CHECKPOINT,
+}
+_SESSIONS_WITH_KEPT_WRITERS = 100_000
+_PAGE_SIZE = 1000
+
+
+class AsyncClient:
+    """A connection to a server, for the tasks of one event loop. It connects on first use.
+
+    Args:
+        address: HOST:PORT or unix:PATH. By default $STEPWELL_SERVER, or 127.0.0.1:50051.
+        connect_timeout: The seconds to wait for a server that has not answered yet.
+        retry_timeout: The seconds to wait for a server that went away. A call that is being
+            served has no time limit.
+    """
+
+    _make_transport: ClassVar[type[AsyncioTransport | BlockingTransport]] = AsyncioTransport
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        connect_timeout: float = CONNECT_TIMEOUT,
+        retry_timeout: float = RETRY_TIMEOUT,
+    ) -> None:
+        address = address or os.environ.get("STEPWELL_SERVER") or "127.0.0.1:50051"
+        self._connection = Connection(address, self._make_transport, connect_timeout, retry_timeout)
+        # The server remembers every writer for long, so handles on one session share theirs.
+        self._idle_writers: Callable[[str], list[Writer]] = functools.lru_cache(
+            _SESSIONS_WITH_KEPT_WRITERS
+        )(lambda incarnation: [])
+
+    async def create_session(
+        self,
+        /,
+        session_id: str,
+        parameters: Mapping[str, ArrayLike],
+        optimizer: str = "adadelta",
+        *,
+        exist_ok: bool = False,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        durability: Literal["every-step", "checkpoint"] = "every-step",
+        expire_after: float | None = None,
+        remember_writers: float | None = None,
+        **options: Option,
+    ) -> AsyncSession:
+        """Creates a session.
+
+        Args:
+            session_id: Any text without control characters.
+            parameters: The starting values by name. Float32 arrays stay float32; lists and
+                integers become float64.
+            optimizer: The rule, such as "adadelta" or "adam".
+            exist_ok: Joins an existing session, untouched, if it has the same rule and tensors.
+            bounds: (lower, upper) by name. Either may be None.
+            durability: "every-step" syncs each change before its reply. "checkpoint" is faster,
+                and may lose the last few seconds in a crash.
+            expire_after: Deletes the session this many seconds after its last change.
+            remember_writers: For how many seconds a repeat is recognised. By default, a day.
+            **options: The rule's options, such as lr=0.01 or rho=0.9.
+        """
+        arrays = to_arrays(parameters, {})
+        body = build(
+            service.CreateSessionRequest,
+            session_id=session_id,
+            optimizer=build_optimizer(optimizer, options),
+            parameters=describe(parameters, arrays),
+            bounds={name: _build_bounds(name, pair) for name, pair in (bounds or {}).items()},
+            settings=build(
+                session_pb2.SessionSettings,
+                durability=choose("durability", durability, _DURABILITIES),
+                expire_after_seconds=expire_after,
+                remember_writers_seconds=remember_writers,
+            ),
+            exist_ok=exist_ok,
+            request_id=new_request_id(),
+        ).SerializeToString()
+        request = Request(service.StreamRequest.CREATE_SESSION_FIELD_NUMBER, body, arrays, True)
+        response, _ = await exchange(self._connection, request)
+        return self._handle(service.CreateSessionResponse.FromString(response).session)
+
+    async def open_session(self, session_id: str) -> AsyncSession:
+        """Returns an existing session."""
+        return self._handle(await get_session(self._connection, session_id))
+
+    async def import_session(self, session_id: str, path: str | os.PathLike[str]) -> AsyncSession:
+        """Creates a session from an exported file. It continues with the same bits."""
+        body = build(
+            service.ImportSessionRequest, session_id=session_id, request_id=new_request_id()
+        ).SerializeToString()
+        contents = await self._connection.transport.offload(lambda: read_file(Path(path)))
+        request = Request(service.StreamRequest.IMPORT_SESSION_FIELD_NUMBER, body, [contents], True)
+        response, _ = await exchange(self._connection, request)
+        return self._handle(service.ImportSessionResponse.FromString(response).session)
+
+    async def list_sessions(self) -> list[SessionSummary]:
+        """Lists every session, in the byte order of their ids."""
+        summaries: list[SessionSummary] = []
+        request = service.ListSessionsRequest(page_size=_PAGE_SIZE)
+        while True:
+            response = await call(self._connection, "ListSessions", request)
+            page = service.ListSessionsResponse.FromString(response)
+            summaries += map(read_summary, page.sessions)
+            if not page.next_page_token:
+                return summaries
+            request.page_token = page.next_page_token
+
+    async def delete_session(self, session_id: str) -> None:
+        """Deletes the session that has this id now."""
+        try:
+            incarnation = (await get_session(self._connection, session_id)).incarnation
+        except Error as error:
+            if error.reason not in ("DAMAGED", "MEMORY_EXHAUSTED"):
+                raise
+            incarnation = ""  # A session that cannot be loaded can still be deleted.
+        await delete_incarnation(self._connection, session_id, incarnation)
+
+    async def close(self) -> None:
+        """Closes the connection. Sessions stay on the server."""
+        await self._connection.close()
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _handle(self, session: session_pb2.Session) -> AsyncSession:
+        return AsyncSession(self._connection, self._idle_writers, session)
+
+
+def _build_bounds(name: str, pair: tuple[float | None, float | None]) -> tensor_pb2.Bounds:
+    try:
+        lower, upper = pair
+    except (TypeError, ValueError):
+        raise InvalidArgument(f'the bounds of "{name}" must be a pair, (lower, upper)') from None
+    return build(tensor_pb2.Bounds, lower=lower, upper=upper)

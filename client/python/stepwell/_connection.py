@@ -1,0 +1,175 @@
+"""One server: reaching it, and the lines that requests travel on."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from grpc import StatusCode
+from numpy.typing import NDArray
+
+from stepwell._errors import Error, Unavailable, UsageError
+from stepwell._framing import Bytes, frame, read_reply
+from stepwell._transport import Stream, Transport
+
+SESSION_SERVICE = "/stepwell.v1.SessionService/"
+
+# How gRPC and proxies report a call that broke off.
+LOST_CODES = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
+
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+_MOST_IDLE_STREAMS = 64
+_PROBE_PAUSE_SECONDS = 0.05
+
+
+@dataclass(slots=True)
+class Request:
+    """A serialized request."""
+
+    route: str | int  # The path of a unary method, or the number of a field of StreamRequest.
+    body: bytes
+    payload: Sequence[NDArray[Any]] = ()
+    changes: bool = False  # It is not a mere read.
+    in_doubt: bool = False  # An attempt went unanswered, and may have made the change.
+
+
+class Line(Protocol):
+    """Carries requests, and answers them in order."""
+
+    def send(self, request: Request) -> None: ...
+
+    async def receive(self) -> tuple[bytes, Bytes]: ...
+
+    def release(self) -> None:
+        """Gives up the line once every request is answered."""
+
+    def cancel(self) -> None:
+        """Gives up the line at any other time."""
+
+
+class _UnaryLine:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._requests: deque[Request] = deque()
+
+    def send(self, request: Request) -> None:
+        self._requests.append(request)
+
+    async def receive(self) -> tuple[bytes, Bytes]:
+        request = self._requests.popleft()
+        return await self._transport.call(str(request.route), request.body), np.empty(0, np.uint8)
+
+    def release(self) -> None:
+        pass
+
+    def cancel(self) -> None:
+        pass
+
+
+class _StreamLine:
+    def __init__(self, stream: Stream, idle: list["_StreamLine"]) -> None:
+        self.stream = stream
+        self._idle = idle
+
+    def send(self, request: Request) -> None:
+        self.stream.send(frame(int(request.route), request.body, request.payload))
+
+    async def receive(self) -> tuple[bytes, Bytes]:
+        return await read_reply(self.stream)
+
+    def release(self) -> None:
+        if len(self._idle) < _MOST_IDLE_STREAMS:
+            self._idle.append(self)
+        else:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self.stream.cancel()
+
+
+class Connection:
+    """Connects on first use. Any number of threads or tasks may share it."""
+
+    _process_using_grpc: ClassVar[int | None] = None
+
+    def __init__(
+        self,
+        address: str,
+        make_transport: Callable[[str], Transport],
+        connect_timeout: float,
+        retry_timeout: float,
+    ) -> None:
+        self.address = address
+        self.retry_timeout = retry_timeout
+        self._connect_timeout = connect_timeout
+        self._make_transport = make_transport
+        self._transports: list[Transport] = []  # Threads that race to be first agree on [0].
+        self._idle: list[_StreamLine] = []
+        self._contacted = False
+        self._closed = False
+
+    @property
+    def transport(self) -> Transport:
+        self._check_usable()
+        if not self._transports:
+            Connection._process_using_grpc = os.getpid()
+            self._transports.append(self._make_transport(self.address))
+        return self._transports[0]
+
+    async def open_line(self, request: Request, deadline: float | None) -> Line:
+        """Returns a line for this request. A failure here means that nothing was sent."""
+        self._check_usable()
+        if isinstance(request.route, str):
+            if request.changes or deadline is not None or not self._contacted:
+                await self.reach(deadline)
+            return _UnaryLine(self.transport)
+        while line := self._take_idle():
+            if not line.stream.ended():
+                return line
+        await self.reach(deadline)
+        return _StreamLine(self.transport.open_stream(SESSION_SERVICE + "Stream"), self._idle)
+
+    async def reach(self, deadline: float | None = None) -> None:
+        """Waits until the server answers: briefly at first, and patiently once it has been seen."""
+        patience = self.retry_timeout if self._contacted else self._connect_timeout
+        if deadline is None:
+            deadline = time.monotonic() + max(patience, self._connect_timeout)
+        while (remaining := deadline - time.monotonic()) > 0:
+            try:
+                await self.transport.call(_HEALTH_CHECK, b"", timeout=min(remaining, 3600))
+            except Error as error:
+                self._check_usable()
+                if error.code in (StatusCode.DEADLINE_EXCEEDED, *LOST_CODES):
+                    await self.transport.sleep(_PROBE_PAUSE_SECONDS)
+                    continue
+            self._contacted = True
+            return
+        advice = "" if self._contacted else "; is stepwell-server running there?"
+        raise Unavailable(f"no server answered at {self.address} within {patience:g} s{advice}")
+
+    async def close(self) -> None:
+        self._closed = True
+        if Connection._process_using_grpc == os.getpid():
+            while line := self._take_idle():
+                line.cancel()
+            for transport in self._transports:
+                await transport.close()
+
+    def _take_idle(self) -> _StreamLine | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _check_usable(self) -> None:
+        if self._closed:
+            raise UsageError("this client is closed", "CLOSED")
+        if Connection._process_using_grpc not in (None, os.getpid()):
+            raise UsageError(
+                "this process was forked after its parent had connected, and gRPC does not survive "
+                'a fork; start workers with multiprocessing\'s "spawn" method, or fork first',
+                "FORKED",
+            )

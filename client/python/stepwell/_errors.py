@@ -1,0 +1,109 @@
+"""The exceptions of this package."""
+
+from collections.abc import Iterable
+
+from grpc import StatusCode
+
+
+class Error(Exception):
+    """Any failure.
+
+    `code` is the gRPC status code. `reason` names the cause for programs, as "SHAPE_MISMATCH"
+    does, and is empty if the failure came from gRPC or a proxy instead of from Stepwell.
+    """
+
+    code: StatusCode = StatusCode.UNKNOWN
+    reason: str = ""
+
+    def __init__(
+        self, message: str, reason: str | None = None, code: StatusCode | None = None
+    ) -> None:
+        super().__init__(message)
+        if reason is not None:
+            self.reason = reason
+        if code is not None:
+            self.code = code
+
+
+class InvalidArgument(Error):
+    """The request is wrong, and changed nothing."""
+
+    code = StatusCode.INVALID_ARGUMENT
+    reason = "INVALID_REQUEST"
+
+
+class NotFound(Error):
+    """There is no such session."""
+
+    code = StatusCode.NOT_FOUND
+
+
+class AlreadyExists(Error):
+    """The session id is taken."""
+
+    code = StatusCode.ALREADY_EXISTS
+
+
+class Conflict(Error):
+    """The request does not fit the session as it is now, and changed nothing."""
+
+    code = StatusCode.FAILED_PRECONDITION
+
+
+class ResourceExhausted(Error):
+    """The server lacks the memory or the disk, and changed nothing."""
+
+    code = StatusCode.RESOURCE_EXHAUSTED
+
+
+class Unavailable(Error):
+    """The server could not be reached in time. Nothing was changed."""
+
+    code = StatusCode.UNAVAILABLE
+    reason = "UNAVAILABLE"
+
+
+class OutcomeUnknown(Error):
+    """The change may or may not have been applied. `__cause__` is the last failure."""
+
+    reason = "OUTCOME_UNKNOWN"
+
+
+class RepeatedStep(Error):
+    """The updates of a repeated step were read. It has none, so that none is added twice."""
+
+    code = StatusCode.FAILED_PRECONDITION
+    reason = "REPEATED_STEP"
+
+
+class UsageError(Error):
+    """The client was used in a way that cannot work, such as after close() or a fork."""
+
+    code = StatusCode.FAILED_PRECONDITION
+    reason = "USAGE"
+
+
+class FileError(Error):
+    """A local file could not be read or written. `__cause__` is the OSError."""
+
+    reason = "LOCAL_FILE"
+
+
+_CLASSES: dict[StatusCode, type[Error]] = {
+    StatusCode.INVALID_ARGUMENT: InvalidArgument,
+    StatusCode.OUT_OF_RANGE: InvalidArgument,
+    StatusCode.NOT_FOUND: NotFound,
+    StatusCode.ALREADY_EXISTS: AlreadyExists,
+    StatusCode.FAILED_PRECONDITION: Conflict,
+    StatusCode.ABORTED: Conflict,
+    StatusCode.RESOURCE_EXHAUSTED: ResourceExhausted,
+    StatusCode.UNAVAILABLE: Unavailable,
+}
+
+
+def from_status(
+    code: StatusCode, message: str | None, trailers: Iterable[tuple[str, str]] | None
+) -> Error:
+    """The exception for a call that ended with this status."""
+    reason = next((value for key, value in trailers or () if key == "stepwell-reason"), "")
+    return _CLASSES.get(code, Error)(message or code.name, reason, code)

@@ -1,0 +1,95 @@
+"""Writes StreamRequest and reads StreamResponse, with their payloads.
+
+Protobuf would copy each chunk twice more, so these two envelopes are framed here. Everything
+inside them is left to protobuf.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepwell._errors import Error
+from stepwell._transport import Stream
+
+Bytes = NDArray[np.uint8]
+
+CHUNK_BYTES = 1 << 20
+
+_VARINT, _DELIMITED = 0, 2
+_PAYLOAD_SIZE_TAG = 14 << 3 | _VARINT
+_CHUNK_TAG = 15 << 3 | _DELIMITED
+
+
+def _varints(tag: int, number: int) -> bytes:
+    """A tag of one byte, and the number that follows it."""
+    digits = [tag]
+    while number > 0x7F:
+        digits.append(number & 0x7F | 0x80)
+        number >>= 7
+    digits.append(number)
+    return bytes(digits)
+
+
+def embed(field: int, message: bytes) -> bytes:
+    """A serialized message as a field of another. The field's number must be under 16."""
+    return _varints(field << 3 | _DELIMITED, len(message)) + message
+
+
+def frame(field: int, request: bytes, payload: Sequence[NDArray[Any]]) -> Iterator[bytes]:
+    """Yields the messages that carry a request, and the contiguous arrays of its payload."""
+    size = sum([array.nbytes for array in payload])
+    head = embed(field, request) + _varints(_PAYLOAD_SIZE_TAG, size)
+    pieces: list[Any] = []
+    room = CHUNK_BYTES
+    for array in payload:
+        rest = array if array.nbytes <= room else array.reshape(-1).view(np.uint8)
+        while rest.nbytes > room:
+            yield b"".join([head, _varints(_CHUNK_TAG, CHUNK_BYTES), *pieces, rest[:room].data])
+            head, pieces, rest, room = b"", [], rest[room:], CHUNK_BYTES
+        pieces.append(rest)
+        room -= rest.nbytes
+    yield b"".join([head, _varints(_CHUNK_TAG, CHUNK_BYTES - room), *pieces])
+
+
+def _read_varint(message: bytes, at: int) -> tuple[int, int]:
+    number = shift = 0
+    while (digit := message[at]) > 0x7F:
+        number |= (digit & 0x7F) << shift
+        shift += 7
+        at += 1
+    return number | digit << shift, at + 1
+
+
+def _split(message: bytes) -> tuple[bytes, int, memoryview]:
+    """Returns the response, the payload's size and the chunk of one message."""
+    response, payload_size, chunk = b"", 0, memoryview(b"")
+    at = 0
+    while at < len(message):
+        tag, at = _read_varint(message, at)
+        number, at = _read_varint(message, at)
+        if tag == _PAYLOAD_SIZE_TAG:
+            payload_size = number
+        elif tag == _CHUNK_TAG:
+            chunk = memoryview(message)[at : at + number]
+            at += number
+        elif tag & 7 == _DELIMITED:
+            response += message[at : at + number]
+            at += number
+    return response, payload_size, chunk
+
+
+async def read_reply(stream: Stream) -> tuple[bytes, Bytes]:
+    """Returns the next response, still serialized, and its whole payload."""
+    response, size, chunk = _split(await stream.receive())
+    payload = np.empty(size, np.uint8)
+    target = payload.data
+    filled = 0
+    while (end := filled + len(chunk)) <= size:
+        target[filled:end] = chunk
+        if end == size:
+            return response, payload
+        filled = end
+        chunk = _split(await stream.receive())[2]
+    raise Error(f"the server sent more than the {size} bytes that it announced", "INVALID_REPLY")

@@ -1,0 +1,128 @@
+"""Turns NumPy arrays into tensors with a payload, and back."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from stepwell._errors import InvalidArgument
+from stepwell._framing import Bytes
+from stepwell._messages import build, choose
+from stepwell.v1 import tensor_pb2
+from stepwell.v1.tensor_pb2 import DType, Tensor
+
+Array = NDArray[np.floating[Any]]
+Dtypes = Mapping[str, np.dtype[Any]]
+
+_BFLOAT16 = np.dtype("<u2")  # NumPy has no such type, so these are its bits.
+_NAMED: dict[str, np.dtype[Any]] = {
+    "float32": np.dtype("<f4"),
+    "float64": np.dtype("<f8"),
+    "float16": np.dtype("<f2"),
+    "bfloat16": _BFLOAT16,
+}
+_TO_WIRE: dict[np.dtype[Any], DType] = {
+    dtype: getattr(tensor_pb2, f"DTYPE_{name.upper()}") for name, dtype in _NAMED.items()
+}
+FROM_WIRE = {wire: dtype for dtype, wire in _TO_WIRE.items()}
+_FLOATS = frozenset(_TO_WIRE) - {_BFLOAT16}
+
+
+def wire_dtype(keyword: str, dtype: DTypeLike) -> DType:
+    """Reads a keyword such as reply_dtype="bfloat16" or reply_dtype=np.float16."""
+    name = np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
+    return _TO_WIRE[choose(keyword, name, _NAMED)]
+
+
+def to_arrays(values: Mapping[str, ArrayLike], held: Dtypes) -> list[NDArray[Any]]:
+    """Makes each value fit for a payload. A contiguous array of floats is not copied."""
+    try:
+        items = values.items()
+    except AttributeError:
+        kind = type(values).__name__
+        raise InvalidArgument(f'tensors go in a dict, such as {{"x": x}}; got {kind}') from None
+    return [
+        value
+        if type(value) is np.ndarray and value.dtype in _FLOATS and value.flags.c_contiguous
+        else _convert(name, value, held.get(name))
+        for name, value in items
+    ]
+
+
+def _convert(name: str, value: ArrayLike, held: np.dtype[Any] | None) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InvalidArgument(f'"{name}" is not an array: {error}', "INVALID_TENSOR") from None
+    dtype = array.dtype.newbyteorder("<")
+    if dtype not in _FLOATS and dtype.kind not in "biu":
+        raise InvalidArgument(
+            f'"{name}" has dtype {array.dtype}; it must hold integers or floats of up to 64 bits',
+            "INVALID_TENSOR",
+        )
+    if dtype not in _FLOATS or isinstance(value, list | tuple | float | np.generic):
+        dtype = held or (dtype if dtype in _FLOATS else _NAMED["float64"])
+    with np.errstate(over="ignore"):  # The server refuses the infinity, by name.
+        return np.asarray(array, dtype, order="C")
+
+
+def narrow(array: NDArray[Any], wire: DType) -> NDArray[Any]:
+    """Rounds to the nearest value of another type, ties to even."""
+    with np.errstate(over="ignore"):
+        if wire != tensor_pb2.DTYPE_BFLOAT16:
+            return array.astype(FROM_WIRE[wire], copy=False)
+        flat = array.reshape(-1)
+        single = flat.astype(np.float32, copy=False)
+    bits = single.view(np.uint32)
+    if flat.itemsize > single.itemsize:
+        # Rounding to odd on the way keeps the second rounding from seeing a false tie.
+        bits = (bits - (abs(single) > abs(flat))) | (single != flat)
+    rounded = bits >> 16
+    rounded &= 1
+    rounded += 0x7FFF
+    rounded += bits
+    rounded >>= 16
+    rounded[np.isnan(single)] = 0x7FC0
+    return rounded.astype(_BFLOAT16).reshape(array.shape)
+
+
+def describe(names: Iterable[str], arrays: Iterable[NDArray[Any]]) -> list[Tensor]:
+    """The tensors whose elements are these arrays, sent as a payload."""
+    return [
+        build(Tensor, name=name, dtype=_TO_WIRE[array.dtype], shape=array.shape)
+        for name, array in zip(names, arrays, strict=True)
+    ]
+
+
+class Layout:
+    """Where some tensors lie in a payload."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        self.names: list[str] = []
+        self._places: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
+        self._usable_in_place = True
+        offset = 0
+        for tensor in tensors:
+            shape, dtype = tuple(tensor.shape), FROM_WIRE[tensor.dtype]
+            self.names.append(tensor.name)
+            self._places.append((shape, dtype, offset))
+            if dtype is _BFLOAT16 or offset % dtype.itemsize:
+                self._usable_in_place = False
+            offset += math.prod(shape) * dtype.itemsize
+
+    def arrays(self, payload: Bytes) -> list[Array]:
+        """Writable, aligned arrays. Bfloat16 becomes float32, which holds it exactly."""
+        views: list[Array] = [
+            np.ndarray(shape, dtype, payload, offset) for shape, dtype, offset in self._places
+        ]
+        return views if self._usable_in_place else [_usable(view) for view in views]
+
+
+def _usable(view: NDArray[Any]) -> Array:
+    if view.dtype != _BFLOAT16:
+        return view if view.flags.aligned else view.copy()
+    bits = view.astype(np.uint32)
+    bits <<= np.uint32(16)
+    return bits.view(np.float32)

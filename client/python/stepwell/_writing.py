@@ -1,0 +1,141 @@
+"""Numbers the changes to a session, so that each is applied once however often it is sent."""
+
+import secrets
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stepwell._connection import Connection, Request
+from stepwell._conversation import Conversation, call
+from stepwell._errors import Conflict, InvalidArgument
+from stepwell._framing import Bytes, embed
+from stepwell._messages import build
+from stepwell.v1 import session_service_pb2 as service
+from stepwell.v1.session_pb2 import Session, WriteId
+
+
+@dataclass(slots=True)
+class Writer:
+    name: str = field(default_factory=lambda: secrets.token_urlsafe(16))
+    next_sequence: int = 1
+
+
+def chosen_writer(name: str | None, sequence: int | None) -> Writer | None:
+    """The writer that a caller asked for, if any."""
+    if name is None and sequence is None:
+        return None
+    if not name or sequence is None:
+        raise InvalidArgument("writer= and sequence= go together, and the writer cannot be empty")
+    build(WriteId, writer=name, sequence=sequence)
+    return Writer(name, sequence)
+
+
+@dataclass(slots=True)
+class Target:
+    """One incarnation of a session, as this client knows it."""
+
+    connection: Connection
+    session_id: str
+    incarnation: str
+    known_step: int
+    idle_writers: list[Writer]
+
+    def saw(self, step: int) -> None:
+        if step > self.known_step:
+            self.known_step = step
+
+    async def describe(self) -> Session:
+        session = await get_session(self.connection, self.session_id)
+        if session.incarnation != self.incarnation:
+            raise Conflict(
+                f'session "{self.session_id}" was replaced, or went back to a checkpoint, after it '
+                "was opened; open it again",
+                "INCARNATION_CHANGED",
+            )
+        self.saw(session.step)
+        return session
+
+
+async def get_session(connection: Connection, session_id: str) -> Session:
+    request = build(service.GetSessionRequest, session_id=session_id)
+    return service.GetSessionResponse.FromString(
+        await call(connection, "GetSession", request)
+    ).session
+
+
+class Change(NamedTuple):
+    request: Request  # Without its write id.
+    write_id_field: int
+
+
+class Writing:
+    """One caller's changes, in order, under one writer that nobody else is using."""
+
+    __slots__ = ("_chosen", "_conversation", "_target", "_unanswered", "_writer")
+
+    def __init__(self, target: Target, chosen: Writer | None = None) -> None:
+        self._target = target
+        self._chosen = chosen
+        self._writer = chosen
+        self._conversation = Conversation(target.connection)
+        self._unanswered: deque[Change] = deque()
+
+    async def send(self, change: Change) -> None:
+        writer = self._writer = self._writer or self._take_writer()
+        write_id = WriteId(
+            writer=writer.name,
+            sequence=writer.next_sequence + len(self._unanswered),
+            known_step=self._target.known_step,
+        )
+        request = change.request
+        body = request.body + embed(change.write_id_field, write_id.SerializeToString())
+        await self._conversation.send(Request(request.route, body, request.payload, True))
+        self._unanswered.append(change)
+
+    async def receive(self) -> tuple[bytes, Bytes]:
+        """Answers the oldest change. After a failure, neither this nor its writer is used again."""
+        try:
+            reply = await self._conversation.receive()
+        except Conflict as refusal:
+            if not self._was_forgotten(refusal):
+                raise
+            await self._start_again()
+            reply = await self._conversation.receive()
+        assert self._writer is not None
+        self._writer.next_sequence += 1
+        self._unanswered.popleft()
+        if not self._unanswered and self._chosen is None:
+            self._target.idle_writers.append(self._writer)
+            self._writer = None
+        return reply
+
+    def abandon(self) -> None:
+        self._conversation.abandon()
+
+    def _take_writer(self) -> Writer:
+        try:
+            return self._target.idle_writers.pop()
+        except IndexError:
+            return Writer()
+
+    def _was_forgotten(self, refusal: Conflict) -> bool:
+        # Our own numbering has no gaps.
+        gap = refusal.reason == "SEQUENCE_GAP" and self._chosen is None
+        return gap or refusal.reason == "WRITER_FORGOTTEN"
+
+    async def _start_again(self) -> None:
+        """Sends the changes anew. None has landed, or the refusal would be OutcomeUnknown."""
+        await self._target.describe()
+        self._writer = self._chosen or Writer()
+        changes, self._unanswered = self._unanswered, deque()
+        for change in changes:
+            await self.send(change)
+
+
+async def write(
+    target: Target, change: Change, chosen: Writer | None = None
+) -> tuple[bytes, Bytes]:
+    """Makes one change, and returns its serialized response and the payload."""
+    writing = Writing(target, chosen)
+    await writing.send(change)
+    return await writing.receive()

@@ -1,0 +1,1 @@
+"""The messages of proto/stepwell/v1, written by `./dev stubs`."""

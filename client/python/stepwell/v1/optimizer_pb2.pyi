@@ -1,0 +1,149 @@
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class AdaDelta(_message.Message):
+    __slots__ = ["eps", "lr", "maximize", "rho", "weight_decay"]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    RHO_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    eps: float
+    lr: float
+    maximize: bool
+    rho: float
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., rho: _Optional[float] = ..., eps: _Optional[float] = ...) -> None: ...
+
+class AdaGrad(_message.Message):
+    __slots__ = ["eps", "initial_accumulator_value", "lr", "lr_decay", "maximize", "weight_decay"]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_ACCUMULATOR_VALUE_FIELD_NUMBER: _ClassVar[int]
+    LR_DECAY_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    eps: float
+    initial_accumulator_value: float
+    lr: float
+    lr_decay: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., eps: _Optional[float] = ..., lr_decay: _Optional[float] = ..., initial_accumulator_value: _Optional[float] = ...) -> None: ...
+
+class Adam(_message.Message):
+    __slots__ = ["amsgrad", "beta1", "beta2", "eps", "lr", "maximize", "weight_decay"]
+    AMSGRAD_FIELD_NUMBER: _ClassVar[int]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    amsgrad: bool
+    beta1: float
+    beta2: float
+    eps: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ..., amsgrad: bool = ...) -> None: ...
+
+class AdamW(_message.Message):
+    __slots__ = ["amsgrad", "beta1", "beta2", "eps", "lr", "maximize", "weight_decay"]
+    AMSGRAD_FIELD_NUMBER: _ClassVar[int]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    amsgrad: bool
+    beta1: float
+    beta2: float
+    eps: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ..., amsgrad: bool = ...) -> None: ...
+
+class Momentum(_message.Message):
+    __slots__ = ["form", "lr", "maximize", "momentum", "weight_decay"]
+    FORM_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    form: str
+    lr: float
+    maximize: bool
+    momentum: float
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., momentum: _Optional[float] = ..., form: _Optional[str] = ...) -> None: ...
+
+class Nesterov(_message.Message):
+    __slots__ = ["form", "lr", "maximize", "momentum", "weight_decay"]
+    FORM_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    form: str
+    lr: float
+    maximize: bool
+    momentum: float
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., momentum: _Optional[float] = ..., form: _Optional[str] = ...) -> None: ...
+
+class Optimizer(_message.Message):
+    __slots__ = ["adadelta", "adagrad", "adam", "adamw", "momentum", "nesterov", "rmsprop", "sgd"]
+    ADADELTA_FIELD_NUMBER: _ClassVar[int]
+    ADAGRAD_FIELD_NUMBER: _ClassVar[int]
+    ADAMW_FIELD_NUMBER: _ClassVar[int]
+    ADAM_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    NESTEROV_FIELD_NUMBER: _ClassVar[int]
+    RMSPROP_FIELD_NUMBER: _ClassVar[int]
+    SGD_FIELD_NUMBER: _ClassVar[int]
+    adadelta: AdaDelta
+    adagrad: AdaGrad
+    adam: Adam
+    adamw: AdamW
+    momentum: Momentum
+    nesterov: Nesterov
+    rmsprop: RmsProp
+    sgd: Sgd
+    def __init__(self, sgd: _Optional[_Union[Sgd, _Mapping]] = ..., momentum: _Optional[_Union[Momentum, _Mapping]] = ..., nesterov: _Optional[_Union[Nesterov, _Mapping]] = ..., adagrad: _Optional[_Union[AdaGrad, _Mapping]] = ..., rmsprop: _Optional[_Union[RmsProp, _Mapping]] = ..., adadelta: _Optional[_Union[AdaDelta, _Mapping]] = ..., adam: _Optional[_Union[Adam, _Mapping]] = ..., adamw: _Optional[_Union[AdamW, _Mapping]] = ...) -> None: ...
+
+class RmsProp(_message.Message):
+    __slots__ = ["alpha", "centered", "eps", "eps_in_sqrt", "lr", "maximize", "momentum", "weight_decay"]
+    ALPHA_FIELD_NUMBER: _ClassVar[int]
+    CENTERED_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    EPS_IN_SQRT_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    alpha: float
+    centered: bool
+    eps: float
+    eps_in_sqrt: bool
+    lr: float
+    maximize: bool
+    momentum: float
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., alpha: _Optional[float] = ..., eps: _Optional[float] = ..., momentum: _Optional[float] = ..., centered: bool = ..., eps_in_sqrt: bool = ...) -> None: ...
+
+class Sgd(_message.Message):
+    __slots__ = ["lr", "maximize", "weight_decay"]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ...) -> None: ...

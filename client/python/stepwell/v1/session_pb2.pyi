@@ -1,0 +1,83 @@
+from stepwell.v1 import optimizer_pb2 as _optimizer_pb2
+from stepwell.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+DURABILITY_CHECKPOINT: Durability
+DURABILITY_EVERY_STEP: Durability
+DURABILITY_UNSPECIFIED: Durability
+
+class Session(_message.Message):
+    __slots__ = ["incarnation", "optimizer", "session_id", "settings", "step", "tensors"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    optimizer: _optimizer_pb2.Optimizer
+    session_id: str
+    settings: SessionSettings
+    step: int
+    tensors: _containers.RepeatedCompositeFieldContainer[TensorInfo]
+    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., step: _Optional[int] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., settings: _Optional[_Union[SessionSettings, _Mapping]] = ...) -> None: ...
+
+class SessionSettings(_message.Message):
+    __slots__ = ["durability", "expire_after_seconds", "remember_writers_seconds"]
+    DURABILITY_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_AFTER_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    REMEMBER_WRITERS_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    durability: Durability
+    expire_after_seconds: float
+    remember_writers_seconds: float
+    def __init__(self, durability: _Optional[_Union[Durability, str]] = ..., expire_after_seconds: _Optional[float] = ..., remember_writers_seconds: _Optional[float] = ...) -> None: ...
+
+class SessionSummary(_message.Message):
+    __slots__ = ["bytes", "damaged", "parameter_count", "rule", "session_id", "step", "tensor_count"]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    DAMAGED_FIELD_NUMBER: _ClassVar[int]
+    PARAMETER_COUNT_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_COUNT_FIELD_NUMBER: _ClassVar[int]
+    bytes: int
+    damaged: bool
+    parameter_count: int
+    rule: str
+    session_id: str
+    step: int
+    tensor_count: int
+    def __init__(self, session_id: _Optional[str] = ..., step: _Optional[int] = ..., rule: _Optional[str] = ..., tensor_count: _Optional[int] = ..., parameter_count: _Optional[int] = ..., bytes: _Optional[int] = ..., damaged: bool = ...) -> None: ...
+
+class TensorInfo(_message.Message):
+    __slots__ = ["bounds", "dtype", "name", "shape", "steps"]
+    BOUNDS_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    bounds: _tensor_pb2.Bounds
+    dtype: _tensor_pb2.DType
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    steps: int
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., bounds: _Optional[_Union[_tensor_pb2.Bounds, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
+
+class WriteId(_message.Message):
+    __slots__ = ["known_step", "sequence", "writer"]
+    KNOWN_STEP_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    WRITER_FIELD_NUMBER: _ClassVar[int]
+    known_step: int
+    sequence: int
+    writer: str
+    def __init__(self, writer: _Optional[str] = ..., sequence: _Optional[int] = ..., known_step: _Optional[int] = ...) -> None: ...
+
+class Durability(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []

@@ -1,0 +1,305 @@
+from stepwell.v1 import optimizer_pb2 as _optimizer_pb2
+from stepwell.v1 import session_pb2 as _session_pb2
+from stepwell.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+CONTENTS_ALL: Contents
+CONTENTS_PARAMETERS: Contents
+CONTENTS_STATE: Contents
+CONTENTS_UNSPECIFIED: Contents
+DESCRIPTOR: _descriptor.FileDescriptor
+REPLY_NONE: Reply
+REPLY_PARAMETERS: Reply
+REPLY_UNSPECIFIED: Reply
+REPLY_UPDATES: Reply
+
+class CloneSessionRequest(_message.Message):
+    __slots__ = ["new_session_id", "request_id", "session_id"]
+    NEW_SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    new_session_id: str
+    request_id: str
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., new_session_id: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class CloneSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
+
+class CreateSessionRequest(_message.Message):
+    __slots__ = ["bounds", "exist_ok", "optimizer", "parameters", "request_id", "session_id", "settings"]
+    class BoundsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Bounds
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Bounds, _Mapping]] = ...) -> None: ...
+    BOUNDS_FIELD_NUMBER: _ClassVar[int]
+    EXIST_OK_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    bounds: _containers.MessageMap[str, _tensor_pb2.Bounds]
+    exist_ok: bool
+    optimizer: _optimizer_pb2.Optimizer
+    parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    request_id: str
+    session_id: str
+    settings: _session_pb2.SessionSettings
+    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., bounds: _Optional[_Mapping[str, _tensor_pb2.Bounds]] = ..., settings: _Optional[_Union[_session_pb2.SessionSettings, _Mapping]] = ..., exist_ok: bool = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class CreateSessionResponse(_message.Message):
+    __slots__ = ["created", "session"]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    created: bool
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ..., created: bool = ...) -> None: ...
+
+class DeleteSessionRequest(_message.Message):
+    __slots__ = ["incarnation", "session_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ...) -> None: ...
+
+class DeleteSessionResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class ExportSessionRequest(_message.Message):
+    __slots__ = ["incarnation", "session_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ...) -> None: ...
+
+class ExportSessionResponse(_message.Message):
+    __slots__ = ["step"]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    step: int
+    def __init__(self, step: _Optional[int] = ...) -> None: ...
+
+class GetSessionRequest(_message.Message):
+    __slots__ = ["session_id"]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ...) -> None: ...
+
+class GetSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
+
+class ImportSessionRequest(_message.Message):
+    __slots__ = ["request_id", "session_id"]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class ImportSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
+
+class ListSessionsRequest(_message.Message):
+    __slots__ = ["page_size", "page_token"]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListSessionsResponse(_message.Message):
+    __slots__ = ["next_page_token", "sessions"]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    next_page_token: str
+    sessions: _containers.RepeatedCompositeFieldContainer[_session_pb2.SessionSummary]
+    def __init__(self, sessions: _Optional[_Iterable[_Union[_session_pb2.SessionSummary, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ReadSessionRequest(_message.Message):
+    __slots__ = ["contents", "encoding", "incarnation", "names", "session_id"]
+    CONTENTS_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    contents: Contents
+    encoding: _tensor_pb2.Encoding
+    incarnation: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., contents: _Optional[_Union[Contents, str]] = ..., encoding: _Optional[_Union[_tensor_pb2.Encoding, str]] = ..., incarnation: _Optional[str] = ...) -> None: ...
+
+class ReadSessionResponse(_message.Message):
+    __slots__ = ["parameters", "state", "step"]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    state: _containers.RepeatedCompositeFieldContainer[TensorState]
+    step: int
+    def __init__(self, step: _Optional[int] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[TensorState, _Mapping]]] = ...) -> None: ...
+
+class ResetStateRequest(_message.Message):
+    __slots__ = ["incarnation", "names", "session_id", "write_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    session_id: str
+    write_id: _session_pb2.WriteId
+    def __init__(self, session_id: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+
+class ResetStateResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
+
+class SetOptionsRequest(_message.Message):
+    __slots__ = ["incarnation", "optimizer", "session_id", "write_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    optimizer: _optimizer_pb2.Optimizer
+    session_id: str
+    write_id: _session_pb2.WriteId
+    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+
+class SetOptionsResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: _session_pb2.Session
+    def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
+
+class SetParametersRequest(_message.Message):
+    __slots__ = ["expected_step", "incarnation", "parameters", "session_id", "write_id"]
+    EXPECTED_STEP_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    expected_step: int
+    incarnation: str
+    parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    session_id: str
+    write_id: _session_pb2.WriteId
+    def __init__(self, session_id: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., expected_step: _Optional[int] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+
+class SetParametersResponse(_message.Message):
+    __slots__ = ["repeated", "step"]
+    REPEATED_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    repeated: bool
+    step: int
+    def __init__(self, step: _Optional[int] = ..., repeated: bool = ...) -> None: ...
+
+class StepRequest(_message.Message):
+    __slots__ = ["gradients", "incarnation", "lr", "reply", "reply_dtype", "session_id", "write_id"]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    REPLY_DTYPE_FIELD_NUMBER: _ClassVar[int]
+    REPLY_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    gradients: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    incarnation: str
+    lr: float
+    reply: Reply
+    reply_dtype: _tensor_pb2.DType
+    session_id: str
+    write_id: _session_pb2.WriteId
+    def __init__(self, session_id: _Optional[str] = ..., gradients: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., reply: _Optional[_Union[Reply, str]] = ..., reply_dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., lr: _Optional[float] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+
+class StepResponse(_message.Message):
+    __slots__ = ["gradient_norm", "lr", "parameters", "repeated", "step", "updates"]
+    GRADIENT_NORM_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    REPEATED_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    UPDATES_FIELD_NUMBER: _ClassVar[int]
+    gradient_norm: float
+    lr: float
+    parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    repeated: bool
+    step: int
+    updates: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    def __init__(self, step: _Optional[int] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., updates: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., repeated: bool = ..., lr: _Optional[float] = ..., gradient_norm: _Optional[float] = ...) -> None: ...
+
+class StreamRequest(_message.Message):
+    __slots__ = ["chunk", "create_session", "export_session", "import_session", "payload_size", "read_session", "set_parameters", "step"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    CREATE_SESSION_FIELD_NUMBER: _ClassVar[int]
+    EXPORT_SESSION_FIELD_NUMBER: _ClassVar[int]
+    IMPORT_SESSION_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_SIZE_FIELD_NUMBER: _ClassVar[int]
+    READ_SESSION_FIELD_NUMBER: _ClassVar[int]
+    SET_PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    create_session: CreateSessionRequest
+    export_session: ExportSessionRequest
+    import_session: ImportSessionRequest
+    payload_size: int
+    read_session: ReadSessionRequest
+    set_parameters: SetParametersRequest
+    step: StepRequest
+    def __init__(self, step: _Optional[_Union[StepRequest, _Mapping]] = ..., create_session: _Optional[_Union[CreateSessionRequest, _Mapping]] = ..., read_session: _Optional[_Union[ReadSessionRequest, _Mapping]] = ..., set_parameters: _Optional[_Union[SetParametersRequest, _Mapping]] = ..., export_session: _Optional[_Union[ExportSessionRequest, _Mapping]] = ..., import_session: _Optional[_Union[ImportSessionRequest, _Mapping]] = ..., payload_size: _Optional[int] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+
+class StreamResponse(_message.Message):
+    __slots__ = ["chunk", "create_session", "export_session", "import_session", "payload_size", "read_session", "set_parameters", "step"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    CREATE_SESSION_FIELD_NUMBER: _ClassVar[int]
+    EXPORT_SESSION_FIELD_NUMBER: _ClassVar[int]
+    IMPORT_SESSION_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_SIZE_FIELD_NUMBER: _ClassVar[int]
+    READ_SESSION_FIELD_NUMBER: _ClassVar[int]
+    SET_PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    create_session: CreateSessionResponse
+    export_session: ExportSessionResponse
+    import_session: ImportSessionResponse
+    payload_size: int
+    read_session: ReadSessionResponse
+    set_parameters: SetParametersResponse
+    step: StepResponse
+    def __init__(self, step: _Optional[_Union[StepResponse, _Mapping]] = ..., create_session: _Optional[_Union[CreateSessionResponse, _Mapping]] = ..., read_session: _Optional[_Union[ReadSessionResponse, _Mapping]] = ..., set_parameters: _Optional[_Union[SetParametersResponse, _Mapping]] = ..., export_session: _Optional[_Union[ExportSessionResponse, _Mapping]] = ..., import_session: _Optional[_Union[ImportSessionResponse, _Mapping]] = ..., payload_size: _Optional[int] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+
+class TensorState(_message.Message):
+    __slots__ = ["name", "slots"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    slots: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    def __init__(self, name: _Optional[str] = ..., slots: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ...) -> None: ...
+
+class Reply(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Contents(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []

@@ -1,0 +1,39 @@
+import uuid
+
+import pytest
+from programs import Server
+from relay import Relay
+
+import stepwell
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for all the tests that leave it running."""
+    with Server(tmp_path_factory.mktemp("data")) as server:
+        yield server
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    with Server(tmp_path / "data") as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with stepwell.Client(server.address) as client:
+        yield client
+
+
+@pytest.fixture
+def relay(server):
+    relay = Relay(server.address)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def name():
+    """A session id that no other test uses."""
+    return f"test-{uuid.uuid4()}"

@@ -1,0 +1,48 @@
+"""Includes point one way, so that each layer can be read, built and tested without those above."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+# What each part may include besides itself. A file belongs to the first part that holds it.
+ALLOWED = {
+    "core/": [],
+    "proto/": ["core/", "stepwell/v1/"],
+    "server/store/": ["core/"],
+    "server/sessions/": ["server/store/", "proto/", "stepwell/v1/", "core/"],
+    "server/runs/": ["server/sessions/", "server/store/", "proto/", "stepwell/v1/", "core/"],
+    "server/": ["proto/", "stepwell/v1/", "core/"],
+    "client/cpp/": ["proto/", "stepwell/v1/", "core/"],
+    "client/": ["proto/", "stepwell/v1/", "core/"],
+}
+OURS = ("core/", "proto/", "server/", "client/", "tests/", "stepwell/v1/", "../")
+# The core has no gRPC, protobuf, files or sockets.
+NOT_IN_CORE = ("grpc", "google/protobuf", "fstream", "filesystem", "sqlite3", "sys/socket", "fcntl")
+
+
+def wrong_includes(path, text):
+    part = next(part for part in ALLOWED if path.startswith(part))
+    return [
+        f"{path} includes {name}"
+        for name in re.findall(r'^#include ["<](.+?)[">]', text, re.MULTILINE)
+        if (name.startswith(OURS) and not name.startswith((part, *ALLOWED[part])))
+        or (part == "core/" and name.startswith(NOT_IN_CORE))
+    ]
+
+
+def test_every_include_points_down():
+    sources = [
+        path.relative_to(ROOT)
+        for folder in ("core", "proto", "server", "client")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".cc", ".h") and "node_modules" not in path.parts
+    ]
+    assert sources
+    assert [w for s in sources for w in wrong_includes(str(s), (ROOT / s).read_text())] == []
+
+
+def test_an_include_that_points_up_or_across_is_found():
+    assert wrong_includes("server/store/a.cc", '#include "server/sessions/b.h"')
+    assert wrong_includes("client/cli/a.cc", '#include "server/store/b.h"')
+    assert wrong_includes("core/rules/a.h", "#include <grpcpp/grpcpp.h>")

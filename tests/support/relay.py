@@ -1,0 +1,50 @@
+"""A gRPC proxy on loopback that loses the replies that a test names."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+
+class Relay(grpc.GenericRpcHandler):
+    def __init__(self, upstream):
+        self._channel = grpc.insecure_channel(upstream)
+        self._losses = {}
+        self._server = grpc.server(ThreadPoolExecutor(16), handlers=[self])
+        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self._server.start()
+
+    def lose_reply(self, method, after=0, then=lambda: None):
+        """Lets `after` messages from the method through, then breaks off, having called `then`."""
+        self._losses[method] = (after, then)
+
+    def close(self):
+        self._server.stop(None).wait()
+        self._channel.close()
+        assert not self._losses, "a reply that was to be lost never came"
+
+    def service(self, handler_call_details):
+        path = handler_call_details.method
+
+        def forward(requests, context):
+            call = self._channel.stream_stream(path)(requests)
+            try:
+                for reply in call:
+                    self._maybe_lose(path.rpartition("/")[2], context)
+                    yield reply
+            except grpc.RpcError as error:
+                context.set_trailing_metadata(error.trailing_metadata())
+                context.abort(error.code(), error.details())
+            finally:
+                call.cancel()
+
+        return grpc.stream_stream_rpc_method_handler(forward)
+
+    def _maybe_lose(self, method, context):
+        if method not in self._losses:
+            return
+        after, then = self._losses.pop(method)
+        if after > 0:
+            self._losses[method] = (after - 1, then)
+            return
+        then()
+        context.abort(grpc.StatusCode.UNAVAILABLE, "the relay lost the reply")

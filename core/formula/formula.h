@@ -12,7 +12,7 @@
 
 namespace stepwell {
 
-inline constexpr size_t kMaxFormulaBytes = 1 << 20;
+inline constexpr size_t kMaxFormulaBytes = 1 << 18;
 inline constexpr int kMaxFormulaNesting = 200;
 inline constexpr size_t kMaxParameters = 100'000;
 
@@ -62,6 +62,7 @@ class Formula {
 
  private:
   struct Parts;
+  class Binder;
   explicit Formula(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
 
   std::shared_ptr<const Parts> parts_;

@@ -1,0 +1,111 @@
+#include "core/formula/column_finder.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "core/error/error.h"
+
+namespace stepwell {
+namespace {
+
+constexpr absl::string_view kDigits = "0123456789";
+
+// A name in lower case, without spaces or punctuation.
+std::string Essence(absl::string_view name) {
+  std::string essence = absl::AsciiStrToLower(name);
+  std::erase_if(essence, [](char c) { return absl::ascii_isspace(c) || absl::ascii_ispunct(c); });
+  return essence;
+}
+
+// An edit adds, drops or changes a letter, or swaps two neighbours.
+bool WithinEdits(absl::string_view a, absl::string_view b, size_t edits) {
+  if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) > edits) return false;
+  const auto same = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  a.remove_prefix(same);
+  b.remove_prefix(same);
+  if (a.empty() || b.empty()) return true;
+  if (edits-- == 0) return false;
+  const bool swapped = a.size() > 1 && b.size() > 1 && a[0] == b[1] && a[1] == b[0];
+  return WithinEdits(a.substr(1), b.substr(1), edits) || WithinEdits(a.substr(1), b, edits) ||
+         WithinEdits(a, b.substr(1), edits) ||
+         (swapped && WithinEdits(a.substr(2), b.substr(2), edits));
+}
+
+// x3 beside a column x2. By custom, x0 is a parameter.
+bool ContinuesSeries(absl::string_view name, absl::string_view column) {
+  const size_t stem = name.find_last_not_of(kDigits) + 1;
+  return stem < name.size() && name.substr(stem) != "0" && stem < column.size() &&
+         column.find_last_not_of(kDigits) + 1 == stem &&
+         name.substr(0, stem) == column.substr(0, stem);
+}
+
+// Short names such as b12, x12 and mu are all close to one another, so they get no slack.
+bool Resembles(absl::string_view name, absl::string_view column) {
+  const auto stem = [](absl::string_view text) { return text.find_last_not_of(kDigits) + 1; };
+  const size_t shorter = std::min(stem(name), stem(column));
+  if (shorter < 3) return false;
+  if (name.size() == 3 && column.size() == 3 && !std::ranges::is_permutation(name, column)) {
+    return false;
+  }
+  return WithinEdits(name, column, shorter < 8 ? 1 : 2);
+}
+
+}  // namespace
+
+ColumnFinder::ColumnFinder(std::span<const std::string> columns) : columns_(columns) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    essences_.push_back(Essence(columns[i]));
+    by_name_[columns[i]].push_back(i);
+    by_lower_case_[absl::AsciiStrToLower(columns[i])].push_back(i);
+  }
+}
+
+absl::StatusOr<std::optional<size_t>> ColumnFinder::Find(const std::string& name) const {
+  if (const auto exact = by_name_.find(name); exact != by_name_.end()) {
+    const std::vector<size_t>& found = exact->second;
+    if (found.size() == 1) return found[0];
+    return Error(reason::kUnknownName, "columns ", found[0] + 1, " and ", found[1] + 1,
+                 " are both named ", Quote(name), "; rename one");
+  }
+  const auto similar = by_lower_case_.find(absl::AsciiStrToLower(name));
+  if (similar == by_lower_case_.end()) return std::nullopt;
+  const std::vector<size_t>& found = similar->second;
+  if (name.size() == 1) {
+    return Error(reason::kUnknownName, Quote(name), " differs from the column ",
+                 Quote(columns_[found[0]]), " only in case; write ", columns_[found[0]],
+                 " for the column, or give ", name, " a start to make it a parameter");
+  }
+  if (found.size() == 1) return found[0];
+  return Error(reason::kUnknownName, Quote(name), " could be the column ",
+               Quote(columns_[found[0]]), " or ", Quote(columns_[found[1]]), "; write it exactly");
+}
+
+std::optional<size_t> ColumnFinder::FindMistyped(const std::string& name,
+                                                 const std::vector<bool>& used) const {
+  const std::string essence = Essence(name);
+  if (const auto same = std::ranges::find(essences_, essence); same != essences_.end()) {
+    return same - essences_.begin();
+  }
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (ContinuesSeries(name, columns_[i])) return i;
+    if (Resembles(essence, essences_[i]) &&
+        !(used[i] && absl::StrContains(essence, essences_[i]))) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string ColumnFinder::List() const {
+  constexpr size_t kMostBytes = 400;
+  if (columns_.empty()) return "there are no columns";
+  std::string list = absl::StrCat("the columns are ", Quote(columns_[0]));
+  for (size_t i = 1; i < columns_.size(); ++i) {
+    if (list.size() > kMostBytes) return absl::StrCat(list, " and ", columns_.size() - i, " more");
+    absl::StrAppend(&list, ", ", Quote(columns_[i]));
+  }
+  return list;
+}
+
+}  // namespace stepwell

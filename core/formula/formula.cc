@@ -1,0 +1,217 @@
+#include "core/formula/formula.h"
+
+#include <algorithm>
+#include <numbers>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/error/error.h"
+#include "core/formula/column_finder.h"
+#include "core/formula/graph.h"
+#include "core/formula/parser.h"
+
+namespace stepwell {
+
+struct Formula::Parts {
+  std::vector<std::string> parameters;
+  std::vector<UsedColumn> columns;
+  std::string response;
+  Expressions expressions;
+};
+
+// Decides what each name in a formula is.
+class Formula::Binder {
+ public:
+  Binder(Syntax syntax, const Vocabulary& vocabulary)
+      : syntax_(std::move(syntax)),
+        vocabulary_(vocabulary),
+        finder_(vocabulary.columns),
+        column_of_name_(syntax_.names.size()),
+        is_used_(vocabulary.columns.size()),
+        is_input_(vocabulary.columns.size()),
+        column_leaves_(vocabulary.columns.size()) {}
+
+  absl::StatusOr<Formula> Bind() && {
+    for (const std::string& name : vocabulary_.parameters) Declare(name);
+    is_mentioned_.assign(parts_.parameters.size(), false);
+    STEPWELL_RETURN_IF_ERROR(FindColumns());
+    std::vector<NodeId> meanings;
+    for (size_t i = 0; i < syntax_.names.size(); ++i) {
+      const std::optional<size_t> column = column_of_name_[i];
+      STEPWELL_ASSIGN_OR_RETURN(meanings.emplace_back(),
+                                column ? column_leaves_[*column] : NonColumn(syntax_.names[i]));
+    }
+    Expressions& expressions = parts_.expressions;
+    if (syntax_.left) expressions.left = graph().Substitute(*syntax_.left, Op::kName, meanings);
+    if (weights_) expressions.weight = column_leaves_[*weights_];
+    STEPWELL_ASSIGN_OR_RETURN(
+        expressions.right,
+        syntax_.right ? graph().Substitute(*syntax_.right, Op::kName, meanings) : ExpandDot());
+    STEPWELL_RETURN_IF_ERROR(CheckWhole());
+    expressions.graph = std::move(graph());
+    parts_.response = std::move(syntax_.left_text);
+    return Formula(std::make_shared<const Parts>(std::move(parts_)));
+  }
+
+ private:
+  Graph& graph() { return syntax_.graph; }
+
+  size_t Declare(const std::string& name) {
+    const auto [entry, is_new] = parameter_indices_.try_emplace(name, parts_.parameters.size());
+    if (is_new) parts_.parameters.push_back(name);
+    return entry->second;
+  }
+
+  NodeId Parameter(const std::string& name) {
+    const size_t index = Declare(name);
+    if (index < is_mentioned_.size()) is_mentioned_[index] = true;
+    return graph().Leaf(Op::kParameter, index);
+  }
+
+  absl::Status FindColumns() {
+    for (size_t i = 0; i < syntax_.names.size(); ++i) {
+      const WrittenName& name = syntax_.names[i];
+      if (parameter_indices_.contains(name.text)) continue;
+      if (name.text == "pi" && !finder_.HasExactly(name.text)) continue;
+      STEPWELL_ASSIGN_OR_RETURN(const std::optional<size_t> column, finder_.Find(name.text));
+      if (!column) continue;
+      column_of_name_[i] = column;
+      is_used_[*column] = true;
+      if (name.on_right) is_input_[*column] = true;
+    }
+    if (vocabulary_.weights) {
+      STEPWELL_ASSIGN_OR_RETURN(weights_, finder_.Find(*vocabulary_.weights));
+      if (!weights_) return NotAColumn(*vocabulary_.weights, ", given for the weights,");
+      is_used_[*weights_] = true;
+    }
+    for (size_t i = 0; i < is_used_.size(); ++i) {
+      if (!syntax_.right && !is_used_[i]) is_used_[i] = is_input_[i] = true;
+      if (!is_used_[i]) continue;
+      column_leaves_[i] = graph().Leaf(Op::kColumn, parts_.columns.size());
+      parts_.columns.push_back({vocabulary_.columns[i], i, is_input_[i]});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<NodeId> NonColumn(const WrittenName& name) {
+    const bool declared = parameter_indices_.contains(name.text);
+    if (name.text == "pi" && !declared) return graph().Constant(std::numbers::pi);
+    if (name.on_left && declared) {
+      return Error(reason::kInvalidFormula, Quote(name.text),
+                   " has a start, so it is a parameter, but the left side takes only columns");
+    }
+    if (name.on_left) return NotAColumn(name.text, ", on the left side,");
+    if (!declared) STEPWELL_RETURN_IF_ERROR(CheckNewParameter(name));
+    return Parameter(name.text);
+  }
+
+  absl::Status CheckNewParameter(const WrittenName& name) {
+    constexpr size_t kMostComparisons = 50'000'000;
+    if (name.text == "e" && name.raised_to_a_variable) {
+      return Error(reason::kUnknownName,
+                   "\"e\" is not a constant; write exp(...), or give e a start to make it a "
+                   "parameter");
+    }
+    if (!syntax_.left) return absl::OkStatus();
+    comparisons_ += vocabulary_.columns.size();
+    if (comparisons_ > kMostComparisons) {
+      return Error(reason::kLimitExceeded, "too many names are neither columns nor given a start ",
+                   "to check them against ", vocabulary_.columns.size(), " columns; give starts");
+    }
+    if (!name.in_backticks && !finder_.FindMistyped(name.text, is_used_)) return absl::OkStatus();
+    return NotAColumn(name.text, "", " To make it a parameter, give it a start.");
+  }
+
+  absl::Status NotAColumn(const std::string& name, absl::string_view role,
+                          absl::string_view advice = "") const {
+    const std::optional<size_t> meant = finder_.FindMistyped(name, is_used_);
+    const std::string hint =
+        meant ? absl::StrCat("did you mean ", Quote(SpellName(vocabulary_.columns[*meant])), "?")
+              : absl::StrCat(finder_.List(), ".");
+    return Error(reason::kUnknownName, Quote(name), role, " is not a column; ", hint, advice);
+  }
+
+  absl::StatusOr<NodeId> ExpandDot() {
+    NodeId sum = Parameter("intercept");
+    for (const UsedColumn& column : parts_.columns) {
+      if (!column.is_input) continue;
+      if (column.name == "intercept") {
+        return Error(reason::kUnknownName,
+                     "the column \"intercept\" has the name of the parameter that . adds; rename "
+                     "it, or write the terms out");
+      }
+      STEPWELL_RETURN_IF_ERROR(finder_.Find(column.name).status());  // Refuses a repeated name.
+      const NodeId slope = Parameter(column.name);
+      sum = graph().Make(Op::kAdd, sum,
+                         graph().Make(Op::kMultiply, slope, column_leaves_[column.index]));
+    }
+    return sum;
+  }
+
+  absl::Status CheckWhole() {
+    const size_t count = parts_.parameters.size();
+    if (const auto unused = std::find(is_mentioned_.begin(), is_mentioned_.end(), false);
+        unused != is_mentioned_.end()) {
+      return Error(reason::kUnknownName, Quote(parts_.parameters[unused - is_mentioned_.begin()]),
+                   " has a start, but the formula does not use it");
+    }
+    if (count == 0) {
+      return Error(reason::kInvalidFormula, "the formula has no parameters",
+                   syntax_.left ? "; write them out, as in y ~ m*x + b" : "");
+    }
+    if (count > kMaxParameters) {
+      return Error(reason::kLimitExceeded, "the formula has ", count, " parameters; the limit is ",
+                   kMaxParameters);
+    }
+    if (!syntax_.left) return absl::OkStatus();
+    if (!graph()[parts_.expressions.left].reads_columns) {
+      return Error(reason::kInvalidFormula, "the left side names no column; ", finder_.List());
+    }
+    // One parameter alone is a mean. More, with one of them undeclared, is a wrong column name.
+    if (count > 1 && count > is_mentioned_.size() &&
+        std::ranges::none_of(parts_.columns, &UsedColumn::is_input)) {
+      return Error(reason::kUnknownName, "the right side names no column; ", finder_.List());
+    }
+    return absl::OkStatus();
+  }
+
+  Syntax syntax_;
+  const Vocabulary& vocabulary_;
+  ColumnFinder finder_;
+  Parts parts_;
+  absl::flat_hash_map<std::string, size_t> parameter_indices_;
+  std::vector<bool> is_mentioned_;  // For each declared parameter.
+  std::vector<std::optional<size_t>> column_of_name_;
+  std::optional<size_t> weights_;
+  size_t comparisons_ = 0;
+  // For each column on offer.
+  std::vector<bool> is_used_;
+  std::vector<bool> is_input_;
+  std::vector<NodeId> column_leaves_;
+};
+
+absl::StatusOr<Formula> Formula::Objective(absl::string_view text,
+                                           std::span<const std::string> parameters) {
+  STEPWELL_ASSIGN_OR_RETURN(Syntax syntax, ParseFormula(text));
+  if (syntax.left) {
+    return Error(reason::kInvalidFormula, "a formula with ~ is a model: fit it to data");
+  }
+  return Binder(std::move(syntax), {.parameters = {parameters.begin(), parameters.end()}}).Bind();
+}
+
+absl::StatusOr<Formula> Formula::Model(absl::string_view text, const Vocabulary& vocabulary) {
+  STEPWELL_ASSIGN_OR_RETURN(Syntax syntax, ParseFormula(text));
+  if (!syntax.left) {
+    return Error(reason::kInvalidFormula, "a model needs a left side and ~, as in y ~ m*x + b");
+  }
+  return Binder(std::move(syntax), vocabulary).Bind();
+}
+
+const std::vector<std::string>& Formula::parameters() const { return parts_->parameters; }
+const std::vector<Formula::UsedColumn>& Formula::columns() const { return parts_->columns; }
+const std::string& Formula::response() const { return parts_->response; }
+const Expressions& Formula::expressions() const { return parts_->expressions; }
+
+absl::Status CheckSyntax(absl::string_view text) { return ParseFormula(text).status(); }
+
+}  // namespace stepwell

@@ -1,1 +1,2 @@
 add_subdirectory(update)
+add_subdirectory(fits)

@@ -1,4 +1,6 @@
 add_subdirectory(rules)
 add_subdirectory(kernels)
 add_subdirectory(optimizer)
+add_subdirectory(formula)
+add_subdirectory(solve)
 add_subdirectory(table)

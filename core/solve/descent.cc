@@ -1,0 +1,156 @@
+#include "core/solve/descent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/error/error.h"
+
+namespace stepwell {
+namespace {
+
+bool AllFinite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+Ending Overshot(absl::string_view sign) {
+  return {StopReason::kDiverged,
+          absl::StrCat(sign,
+                       "; try a smaller learning rate (lr), inputs scaled to about 1, or no "
+                       "optimizer, which lets the method be chosen for you")};
+}
+
+}  // namespace
+
+RuleDescent::RuleDescent(Objective& objective, VectorOptimizer& optimizer, Point start,
+                         const Box& box, Limits limits, double usual_loss, Watch& watch,
+                         History& history)
+    : objective_(objective),
+      optimizer_(optimizer),
+      box_(box),
+      limits_(limits),
+      watch_(watch),
+      history_(history),
+      sense_(optimizer.settings().maximize() ? -1 : 1),
+      worst_loss_(sense_ * start.loss + 10 * std::max(std::abs(start.loss), usual_loss)),
+      latest_(std::move(start)),
+      best_{0, latest_.loss, latest_.x} {
+  history_.Offer(0, latest_);
+  watch_.progress().loss = latest_.loss;
+  watch_.progress().planned_steps = limits.max_steps;
+}
+
+inline void RuleDescent::Step(std::span<const double> gradient) {
+  optimizer_.Step(gradient, optimizer_.settings().lr());
+  box_.Clamp(optimizer_.parameters());
+  watch_.progress().step = ++steps_;
+}
+
+bool RuleDescent::IsFlat(const Point& point) const {
+  return limits_.gradient_tolerance &&
+         box_.LargestSlope(point, sense_) < *limits_.gradient_tolerance;
+}
+
+// Finds the loss at the optimizer's parameters.
+std::optional<Ending> RuleDescent::Measure() {
+  if (latest_step_ == steps_) return std::nullopt;
+  const std::span<const double> x = optimizer_.parameters();
+  std::optional<Point> point = objective_.At({x.begin(), x.end()});
+  if (!point) return watch_.reason();
+  if (!point->IsFinite()) return Overshot("the loss or its gradient stopped being finite");
+  latest_ = *std::move(point);
+  latest_step_ = steps_;
+  if (sense_ * latest_.loss <= sense_ * best_.loss) best_ = {steps_, latest_.loss, latest_.x};
+  history_.Offer(steps_, latest_);
+  watch_.progress().loss = latest_.loss;
+  return std::nullopt;
+}
+
+Ending RuleDescent::Run() {
+  while (steps_ < limits_.max_steps) {
+    if (watch_.Interrupted()) return Finish(watch_.reason());
+    const bool was_flat = IsFlat(latest_);
+    const double earlier_loss = latest_.loss;
+    Step(latest_.gradient);
+    if (std::optional<Ending> ending = Measure()) return Finish(*ending);
+    if (was_flat) return Finish(StopReason::kGradientTolerance);
+    if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
+  }
+  return Finish(StopReason::kMaxSteps);
+}
+
+Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
+  const Buffer storage(latest_.x.size() * sizeof(double));
+  const std::span<double> gradient = storage.as<double>();
+  double earlier_loss = latest_.loss;
+  while (steps_ < limits_.max_steps) {
+    const int64_t ahead =
+        std::min({limits_.max_steps - steps_, steps_in_epoch - steps_ % steps_in_epoch,
+                  history_.stride() - steps_ % history_.stride()});
+    for (int64_t i = 0; i < ahead; ++i) {
+      if (!batches.Next(optimizer_.parameters(), gradient)) return Finish(watch_.reason());
+      Step(gradient);
+      if (steps_ % 1024 == 0 && !AllFinite(optimizer_.parameters())) break;
+    }
+    if (std::optional<Ending> ending = Measure()) return Finish(*ending);
+    if (watch_.Interrupted()) return Finish(watch_.reason());
+    if (steps_ % steps_in_epoch != 0) continue;
+    if (IsFlat(latest_)) return Finish(StopReason::kGradientTolerance);
+    if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
+    earlier_loss = latest_.loss;
+  }
+  return Finish(StopReason::kMaxSteps);
+}
+
+Ending RuleDescent::Finish(Ending ending) {
+  if (ending.reason == StopReason::kCancelled || ending.reason == StopReason::kTimeLimit) {
+    watch_.Extend(0.04);
+    Measure();
+    result_ = best_;
+    return ending;
+  }
+  result_ = {latest_step_, latest_.loss, latest_.x};
+  if (ending.reason == StopReason::kDiverged) return ending;
+  if (sense_ * latest_.loss > worst_loss_)
+    return Overshot("the loss ended far worse than it began");
+  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+    if (!AllFinite(optimizer_.slot(slot))) return Overshot("the rule's state overflowed");
+  }
+  return ending;
+}
+
+absl::StatusOr<VectorOptimizer> ResumeOptimizer(const Settings& settings,
+                                                std::span<const double> start,
+                                                const std::optional<RuleState>& state) {
+  VectorOptimizer optimizer(settings, start);
+  if (!state) return optimizer;
+  if (state->steps < 0 || state->slots.size() != StateOf(optimizer).slots.size()) {
+    return Error(reason::kInvalidOption, "the state is not one of ", settings.rule().name);
+  }
+  optimizer.set_steps(state->steps);
+  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+    if (!settings.KeepsSlot(slot)) continue;
+    const std::string name(settings.rule().slots[slot].name);
+    const auto given = state->slots.find(name);
+    if (given == state->slots.end() || given->second.size() != start.size() ||
+        !AllFinite(given->second)) {
+      return Error(reason::kInvalidOption, "the state must hold ", start.size(),
+                   " finite values of ", Quote(name));
+    }
+    std::ranges::copy(given->second, optimizer.slot(slot).begin());
+  }
+  return optimizer;
+}
+
+RuleState StateOf(const VectorOptimizer& optimizer) {
+  RuleState state{.steps = static_cast<int64_t>(optimizer.steps())};
+  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+    if (!optimizer.settings().KeepsSlot(slot)) continue;
+    const std::span<const double> values = optimizer.slot(slot);
+    state.slots[std::string(optimizer.settings().rule().slots[slot].name)].assign(values.begin(),
+                                                                                  values.end());
+  }
+  return state;
+}
+
+}  // namespace stepwell

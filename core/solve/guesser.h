@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <random>
+#include <vector>
+
+#include "core/solve/box.h"
+#include "core/solve/rows.h"
+
+namespace stepwell {
+
+// Makes up starts, the same ones on every run. Parameters are often on the scale of a column (a
+// height, a centre, a width) or of its inverse (a rate), so guesses draw on the rows.
+class Guesser {
+ public:
+  // Only parameters that are `open` change from `start`. The box and the rows must outlive this.
+  Guesser(std::vector<double> start, std::vector<bool> open, const Box& box, const Rows& rows);
+
+  std::vector<double> Next();
+
+ private:
+  double Uniform();
+  double Guess();
+
+  std::vector<double> start_;
+  std::vector<bool> open_;
+  const Box& box_;
+  const Rows& rows_;
+  std::mt19937_64 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+};
+
+}  // namespace stepwell

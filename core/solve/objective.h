@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace stepwell {
+
+inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+
+struct Point {
+  std::vector<double> x;
+  double loss = std::numeric_limits<double>::quiet_NaN();
+  std::vector<double> gradient;
+  double noise = 0;  // About how much of the loss is rounding.
+
+  bool IsFinite() const {
+    const auto finite = [](double value) { return std::isfinite(value); };
+    return finite(loss) && std::ranges::all_of(x, finite) && std::ranges::all_of(gradient, finite);
+  }
+};
+
+// What a run minimizes.
+class Objective {
+ public:
+  virtual ~Objective() = default;
+
+  // Nothing if the run was interrupted.
+  virtual std::optional<Point> At(std::vector<double> x) = 0;
+
+  // Roughly the second derivative by each parameter, for scaling. 0 where it is not known.
+  virtual std::vector<double> Curvatures(const Point& point) = 0;
+
+  // If so, a point that no step improves is the minimum.
+  virtual bool IsConvex() const = 0;
+};
+
+}  // namespace stepwell

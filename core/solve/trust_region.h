@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/solve/data_loss.h"
+#include "core/solve/trail.h"
+
+namespace stepwell {
+
+// Beyond this a dense factor takes too much time and memory.
+inline constexpr size_t kMaxFactoredParameters = 2048;
+
+// The shape of the loss where a fit ended.
+struct Basin {
+  // The square roots of the inverse Hessian's diagonal. NaN for a parameter that a bound holds, or
+  // that adds nothing to those before it.
+  std::vector<double> deviations;
+  std::vector<double> column_norms;  // The square roots of the Hessian's own diagonal.
+};
+
+// Gauss-Newton steps in a scaled trust region (Moré 1978), within bounds. For least squares that is
+// Levenberg-Marquardt; for the other losses, Newton's method. On linear least squares the first
+// step is the QR solution, and the others refine it.
+//
+// Stops early once a step promises no more than `enough`.
+Ending FitInTrustRegion(DataLoss& loss, Trail& trail, Basin& basin, double enough = 0);
+
+}  // namespace stepwell

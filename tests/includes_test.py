@@ -5,16 +5,20 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 
+PROTOCOL = ["proto/", "stepwell/v1/", "core/"]
+BELOW_SESSIONS = ["server/async/", "server/memory/", "server/store/", *PROTOCOL]
 # What each part may include besides itself. A file belongs to the first part that holds it.
 ALLOWED = {
     "core/": [],
-    "proto/": ["core/", "stepwell/v1/"],
+    "proto/": PROTOCOL,
+    "server/async/": ["core/"],
+    "server/memory/": ["server/async/", "core/"],
     "server/store/": ["core/"],
-    "server/sessions/": ["server/store/", "proto/", "stepwell/v1/", "core/"],
-    "server/runs/": ["server/sessions/", "server/store/", "proto/", "stepwell/v1/", "core/"],
-    "server/": ["proto/", "stepwell/v1/", "core/"],
-    "client/cpp/": ["proto/", "stepwell/v1/", "core/"],
-    "client/": ["proto/", "stepwell/v1/", "core/"],
+    "server/sessions/": BELOW_SESSIONS,
+    "server/runs/": ["server/sessions/", *BELOW_SESSIONS],
+    "server/": PROTOCOL,
+    "client/cpp/": PROTOCOL,
+    "client/": PROTOCOL,
 }
 OURS = ("core/", "proto/", "server/", "client/", "tests/", "stepwell/v1/", "../")
 # The core has no gRPC, protobuf, files or sockets.

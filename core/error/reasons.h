@@ -39,6 +39,7 @@ inline constexpr Reason kSessionDiffers{Code::kAlreadyExists, "SESSION_DIFFERS"}
 inline constexpr Reason kIncarnationChanged{Code::kFailedPrecondition, "INCARNATION_CHANGED"};
 inline constexpr Reason kSequenceGap{Code::kFailedPrecondition, "SEQUENCE_GAP"};
 inline constexpr Reason kWriterForgotten{Code::kFailedPrecondition, "WRITER_FORGOTTEN"};
+inline constexpr Reason kRepeatedStep{Code::kFailedPrecondition, "REPEATED_STEP"};
 inline constexpr Reason kStepMismatch{Code::kAborted, "STEP_MISMATCH"};
 
 // The server cannot do it now.
@@ -46,7 +47,6 @@ inline constexpr Reason kMemoryExhausted{Code::kResourceExhausted, "MEMORY_EXHAU
 inline constexpr Reason kTooManyWriters{Code::kResourceExhausted, "TOO_MANY_WRITERS"};
 inline constexpr Reason kDiskFull{Code::kResourceExhausted, "DISK_FULL"};
 inline constexpr Reason kCancelled{Code::kCancelled, "CANCELLED"};
-inline constexpr Reason kStalled{Code::kDeadlineExceeded, "STALLED"};
 inline constexpr Reason kUnavailable{Code::kUnavailable, "UNAVAILABLE"};
 inline constexpr Reason kOutcomeUnknown{Code::kUnknown, "OUTCOME_UNKNOWN"};
 

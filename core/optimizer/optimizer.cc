@@ -9,15 +9,6 @@
 namespace stepwell {
 namespace {
 
-absl::Status CheckTensorCount(size_t count) {
-  if (count == 0) return Error(reason::kInvalidRequest, "parameters is empty; give at least one");
-  if (count > kMaxTensors) {
-    return Error(reason::kLimitExceeded, "there are ", count, " tensors; the limit is ",
-                 kMaxTensors);
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Repeated(absl::string_view role, absl::string_view name) {
   return Error(reason::kRepeatedTensor, role, " ", Quote(name), " is given more than once");
 }
@@ -38,6 +29,15 @@ absl::Status CheckFits(absl::string_view role, const TensorView& tensor,
 }
 
 }  // namespace
+
+absl::Status CheckTensorCount(size_t count) {
+  if (count == 0) return Error(reason::kInvalidRequest, "parameters is empty; give at least one");
+  if (count > kMaxTensors) {
+    return Error(reason::kLimitExceeded, "there are ", count, " tensors; the limit is ",
+                 kMaxTensors);
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Optimizer> Optimizer::Create(const OptimizerSpec& spec,
                                             absl::Span<const TensorView> parameters,
@@ -70,6 +70,12 @@ absl::StatusOr<Optimizer> Optimizer::Restore(const Settings& settings,
     STEPWELL_RETURN_IF_ERROR(optimizer.Add(std::move(parameter)));
   }
   return optimizer;
+}
+
+Optimizer Optimizer::Clone() const {
+  Optimizer clone(settings_);
+  for (const Parameter& parameter : parameters_) clone.Add(parameter.Clone()).IgnoreError();
+  return clone;
 }
 
 absl::Status Optimizer::Step(absl::Span<const TensorView> gradients, const Options& overrides) {

@@ -19,6 +19,8 @@ namespace stepwell {
 
 inline constexpr size_t kMaxTensors = 20'000;
 
+absl::Status CheckTensorCount(size_t count);
+
 using BoundsByName = std::map<std::string, Bounds>;
 
 // Named parameters, their state, and the rule that updates them. Not thread-safe.
@@ -41,6 +43,8 @@ class Optimizer {
   // Takes over parameters that were allocated for `settings` and filled in, and checks them.
   static absl::StatusOr<Optimizer> Restore(const Settings& settings,
                                            std::vector<Parameter> parameters);
+
+  Optimizer Clone() const;
 
   // A parameter with no gradient keeps its values and its state.
   absl::Status Step(absl::Span<const TensorView> gradients, const Options& overrides = {});

@@ -96,6 +96,14 @@ absl::StatusOr<Parameter> Parameter::Allocate(ParameterInfo info, const Settings
   return parameter;
 }
 
+Parameter Parameter::Clone() const {
+  Parameter clone{*this, Buffer::CopyOf(values.bytes()), {}, magnitude};
+  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+    if (slots[slot]) clone.slots[slot] = Buffer::CopyOf(slots[slot].bytes());
+  }
+  return clone;
+}
+
 Elements Parameter::Slice(size_t begin, size_t end) const {
   const size_t offset = begin * SizeOf(dtype);
   Elements elements{.count = end - begin, .parameters = values.data() + offset};

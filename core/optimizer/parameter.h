@@ -33,6 +33,8 @@ struct Parameter : ParameterInfo {
   // Uninitialised values, and the slots that `settings` keeps.
   static absl::StatusOr<Parameter> Allocate(ParameterInfo info, const Settings& settings);
 
+  Parameter Clone() const;
+
   size_t size() const { return values.size() / SizeOf(dtype); }
   TensorView View(const Buffer& array) const { return {name, dtype, array.bytes(), shape}; }
 

@@ -137,6 +137,12 @@ bool Settings::KeepsSlot(size_t index) const {
   return !slot.name.empty() && (slot.kept_if.empty() || values_[IndexOf(slot.kept_if)] != 0);
 }
 
+size_t Settings::ArraysPerParameter() const {
+  size_t arrays = 1;
+  for (size_t slot = 0; slot < kMaxSlots; ++slot) arrays += KeepsSlot(slot) ? 1 : 0;
+  return arrays;
+}
+
 double Settings::SlotStart(size_t index) const {
   const SlotSpec& slot = rule().slots[index];
   return slot.starts_at.empty() ? 0 : values_[IndexOf(slot.starts_at)];

@@ -39,6 +39,8 @@ class Settings {
   // Whether the rule has a state slot at `index`, and these options keep it.
   bool KeepsSlot(size_t index) const;
   double SlotStart(size_t index) const;
+  // The values, and the slots that are kept.
+  size_t ArraysPerParameter() const;
 
  private:
   static constexpr size_t kSharedOptions = 3;

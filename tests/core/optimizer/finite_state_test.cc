@@ -67,10 +67,7 @@ void StateStaysFinite() {
     const std::string before = BitsOf(optimizer);
     // The unchecked kernel, on a copy, says whether the step really overflows.
     const Parameter& parameter = optimizer.parameters()[0];
-    Parameter copy{parameter, Buffer::CopyOf(parameter.values.bytes())};
-    for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-      if (parameter.slots[slot]) copy.slots[slot] = Buffer::CopyOf(parameter.slots[slot].bytes());
-    }
+    const Parameter copy = parameter.Clone();
     Elements elements = copy.Slice(0, 2);
     elements.gradient = reinterpret_cast<const std::byte*>(gradient.data());
     const Settings& settings = optimizer.settings();

@@ -38,3 +38,6 @@ if(STEPWELL_TESTS)
   list(FILTER protos INCLUDE REGEX "(_service|health)\\.proto$")
   stepwell_proto_library(stubs GRPC FILES ${protos} LINK stepwell::messages PkgConfig::grpc)
 endif()
+
+add_subdirectory(convert)
+add_subdirectory(wire)

@@ -18,14 +18,16 @@ REPLY_UNSPECIFIED: Reply
 REPLY_UPDATES: Reply
 
 class CloneSessionRequest(_message.Message):
-    __slots__ = ["new_session_id", "request_id", "session_id"]
+    __slots__ = ["incarnation", "new_session_id", "request_id", "session_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
     NEW_SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
     new_session_id: str
     request_id: str
     session_id: str
-    def __init__(self, session_id: _Optional[str] = ..., new_session_id: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., new_session_id: _Optional[str] = ..., request_id: _Optional[str] = ..., incarnation: _Optional[str] = ...) -> None: ...
 
 class CloneSessionResponse(_message.Message):
     __slots__ = ["session"]
@@ -93,10 +95,12 @@ class ExportSessionResponse(_message.Message):
     def __init__(self, step: _Optional[int] = ...) -> None: ...
 
 class GetSessionRequest(_message.Message):
-    __slots__ = ["session_id"]
+    __slots__ = ["incarnation", "session_id"]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
     session_id: str
-    def __init__(self, session_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ...) -> None: ...
 
 class GetSessionResponse(_message.Message):
     __slots__ = ["session"]

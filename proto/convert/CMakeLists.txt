@@ -1,0 +1,1 @@
+stepwell_library(convert stepwell::messages stepwell::optimizer)

@@ -1,0 +1,122 @@
+#include "proto/convert/tensor.h"
+
+#include <utility>
+
+#include "core/error/error.h"
+
+namespace stepwell {
+
+// The two enums have one order.
+v1::DType ToProto(DType dtype) { return static_cast<v1::DType>(static_cast<int>(dtype) + 1); }
+
+absl::StatusOr<DType> FromProto(v1::DType dtype, absl::string_view field) {
+  if (dtype != v1::DTYPE_UNSPECIFIED && v1::DType_IsValid(dtype)) {
+    return static_cast<DType>(dtype - 1);
+  }
+  return Error(reason::kInvalidTensor, "the dtype of ", Quote(field), " is ",
+               dtype == v1::DTYPE_UNSPECIFIED ? "missing" : absl::StrCat(dtype),
+               "; it must be float32, float64, float16 or bfloat16");
+}
+
+v1::Bounds ToProto(const Bounds& bounds) {
+  v1::Bounds message;
+  if (bounds.lower != Bounds().lower) message.set_lower(bounds.lower);
+  if (bounds.upper != Bounds().upper) message.set_upper(bounds.upper);
+  return message;
+}
+
+Bounds FromProto(const v1::Bounds& bounds) {
+  return {bounds.has_lower() ? bounds.lower() : Bounds().lower,
+          bounds.has_upper() ? bounds.upper() : Bounds().upper};
+}
+
+v1::TensorInfo ToProto(const ParameterInfo& info) {
+  v1::TensorInfo message;
+  message.set_name(info.name);
+  message.set_dtype(ToProto(info.dtype));
+  message.mutable_shape()->Assign(info.shape.begin(), info.shape.end());
+  if (info.bounds != Bounds()) *message.mutable_bounds() = ToProto(info.bounds);
+  message.set_steps(info.steps);
+  return message;
+}
+
+absl::StatusOr<ParameterInfo> FromProto(const v1::TensorInfo& info) {
+  STEPWELL_ASSIGN_OR_RETURN(const DType dtype, FromProto(info.dtype(), info.name()));
+  return ParameterInfo{info.name(), dtype, Shape(info.shape().begin(), info.shape().end()),
+                       FromProto(info.bounds()), info.steps()};
+}
+
+void Describe(absl::string_view name, DType dtype, const Shape& shape, v1::Tensor& message) {
+  message.mutable_name()->assign(name.data(), name.size());
+  message.set_dtype(ToProto(dtype));
+  message.mutable_shape()->Assign(shape.begin(), shape.end());
+}
+
+absl::StatusOr<std::vector<TensorView>> TensorDecoder::Next(const TensorMessages& messages) {
+  std::vector<TensorView> views;
+  views.reserve(messages.size());
+  for (const v1::Tensor& message : messages) {
+    const int encodings = static_cast<int>(!message.values().empty()) +
+                          static_cast<int>(!message.data().empty()) +
+                          static_cast<int>(payload_size_ > 0);
+    if (encodings > 1) {
+      return Error(reason::kInvalidTensor, "tensor ", Quote(message.name()),
+                   " must have its elements in only one of values, data and the payload");
+    }
+    STEPWELL_ASSIGN_OR_RETURN(TensorView view, EncodingOf(message) == v1::ENCODING_VALUES
+                                                   ? FromValues(message)
+                                                   : FromBytes(message));
+    views.push_back(std::move(view));
+  }
+  return views;
+}
+
+absl::StatusOr<std::vector<TensorView>> TensorDecoder::Last(const TensorMessages& messages) {
+  auto views = Next(messages);
+  if (!views.ok() || rest_.empty()) return views;
+  return Error(reason::kInvalidTensor, "the payload has ", payload_size_,
+               " bytes, but its tensors take ", payload_size_ - rest_.size());
+}
+
+v1::Encoding TensorDecoder::EncodingOf(const v1::Tensor& message) const {
+  if (payload_size_ > 0) return v1::ENCODING_PAYLOAD;
+  return message.data().empty() ? v1::ENCODING_VALUES : v1::ENCODING_DATA;
+}
+
+absl::StatusOr<TensorView> TensorDecoder::FromValues(const v1::Tensor& message) {
+  TensorView view(message.name(), std::span(message.values().data(), message.values().size()));
+  if (!message.shape().empty()) {
+    view.shape.emplace(message.shape().begin(), message.shape().end());
+    STEPWELL_ASSIGN_OR_RETURN(const size_t count, CountElements(*view.shape, view.name));
+    if (count != view.size()) {
+      return Error(reason::kInvalidTensor, "tensor ", Quote(view.name), " has ", view.size(),
+                   " values, but shape ", ToString(*view.shape), " takes ", count);
+    }
+  }
+  DType dtype = DType::kFloat64;
+  if (message.dtype() != v1::DTYPE_UNSPECIFIED) {
+    STEPWELL_ASSIGN_OR_RETURN(dtype, FromProto(message.dtype(), view.name));
+  } else if (optimizer_ != nullptr) {
+    STEPWELL_ASSIGN_OR_RETURN(const Parameter* parameter, optimizer_->Find(view.name));
+    dtype = parameter->dtype;
+  }
+  if (dtype == DType::kFloat64) return view;
+  const Buffer& narrowed = converted_.emplace_back(view.size() * SizeOf(dtype));
+  Convert(view.dtype, view.bytes.data(), dtype, narrowed.data(), view.size());
+  return TensorView(view.name, dtype, narrowed.bytes(), view.shape);
+}
+
+absl::StatusOr<TensorView> TensorDecoder::FromBytes(const v1::Tensor& message) {
+  STEPWELL_ASSIGN_OR_RETURN(const DType dtype, FromProto(message.dtype(), message.name()));
+  TensorView view(message.name(), dtype, std::as_bytes(std::span(message.data())),
+                  Shape(message.shape().begin(), message.shape().end()));
+  if (payload_size_ > 0) {
+    STEPWELL_ASSIGN_OR_RETURN(const size_t count, CountElements(*view.shape, view.name));
+    view.bytes = rest_.first(std::min(rest_.size(), count * SizeOf(dtype)));
+    rest_ = rest_.subspan(view.bytes.size());
+  }
+  STEPWELL_RETURN_IF_ERROR(CheckLayout(view));
+  return view;
+}
+
+}  // namespace stepwell

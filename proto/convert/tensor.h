@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/optimizer/optimizer.h"
+#include "core/tensor/tensor_view.h"
+#include "stepwell/v1/session.pb.h"
+#include "stepwell/v1/tensor.pb.h"
+
+namespace stepwell {
+
+using TensorMessages = google::protobuf::RepeatedPtrField<v1::Tensor>;
+
+v1::DType ToProto(DType dtype);
+// `field` names the value in an error.
+absl::StatusOr<DType> FromProto(v1::DType dtype, absl::string_view field);
+
+v1::Bounds ToProto(const Bounds& bounds);
+Bounds FromProto(const v1::Bounds& bounds);
+
+v1::TensorInfo ToProto(const ParameterInfo& info);
+absl::StatusOr<ParameterInfo> FromProto(const v1::TensorInfo& info);
+
+// Gives `message` everything but the elements.
+void Describe(absl::string_view name, DType dtype, const Shape& shape, v1::Tensor& message);
+
+// Views of tensors that arrived in any encoding. They borrow the messages and the payload.
+class TensorDecoder {
+ public:
+  // `values` without a dtype take that of their parameter in `optimizer`, if there is one.
+  explicit TensorDecoder(std::span<const std::byte> payload, const Optimizer* optimizer = nullptr)
+      : rest_(payload), payload_size_(payload.size()), optimizer_(optimizer) {}
+
+  // Takes the next tensors out of the payload, if there is one.
+  absl::StatusOr<std::vector<TensorView>> Next(const TensorMessages& messages);
+  // The same, for the last tensors of the payload.
+  absl::StatusOr<std::vector<TensorView>> Last(const TensorMessages& messages);
+
+  v1::Encoding EncodingOf(const v1::Tensor& message) const;
+
+ private:
+  absl::StatusOr<TensorView> FromValues(const v1::Tensor& message);
+  absl::StatusOr<TensorView> FromBytes(const v1::Tensor& message);
+
+  std::span<const std::byte> rest_;
+  size_t payload_size_;
+  const Optimizer* optimizer_;
+  std::vector<Buffer> converted_;
+};
+
+}  // namespace stepwell

@@ -1,0 +1,175 @@
+#include "proto/wire/frames.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/error/error.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "grpcpp/support/proto_buffer_reader.h"
+
+namespace stepwell {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+
+enum WireType : uint32_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+constexpr uint32_t kPayloadSizeTag = 14 << 3 | kVarint;
+constexpr uint32_t kChunkTag = 15 << 3 | kDelimited;
+
+constexpr size_t kChunkBytes = size_t{1} << 20;
+// Copying fewer bytes than this is cheaper than lending them.
+constexpr size_t kLeastLent = size_t{16} << 10;
+
+void AppendField(uint32_t tag, uint64_t value, std::string& frame) {
+  std::array<uint8_t, 16> bytes{};
+  uint8_t* end = CodedOutputStream::WriteTagToArray(tag, bytes.data());
+  frame.append(bytes.data(), CodedOutputStream::WriteVarint64ToArray(value, end));
+}
+
+template <class Owner>
+grpc::Slice OwnedSlice(const void* data, size_t size, std::unique_ptr<Owner> owner) {
+  const auto destroy = [](void* held) { delete static_cast<Owner*>(held); };
+  return {const_cast<void*>(data), size, destroy, owner.release()};
+}
+
+void Flush(std::string& text, std::vector<grpc::Slice>& slices) {
+  if (text.empty()) return;
+  auto owner = std::make_unique<std::string>(std::exchange(text, {}));
+  const absl::string_view bytes = *owner;
+  slices.push_back(OwnedSlice(bytes.data(), bytes.size(), std::move(owner)));
+}
+
+absl::Status Malformed() {
+  return Error(reason::kInvalidRequest,
+               "the message is not valid protobuf, or has a string that is not UTF-8");
+}
+
+}  // namespace
+
+size_t TotalSize(const ByteSpans& spans) {
+  size_t total = 0;
+  for (const auto span : spans) total += span.size();
+  return total;
+}
+
+FrameWriter::FrameWriter(const google::protobuf::MessageLite& message, ByteSpans payload,
+                         std::shared_ptr<const void> owner)
+    : lead_(message.SerializeAsString()),
+      payload_(std::move(payload)),
+      owner_(std::move(owner)),
+      remaining_(TotalSize(payload_)) {
+  if (remaining_ > 0) AppendField(kPayloadSizeTag, remaining_, lead_);
+}
+
+grpc::ByteBuffer FrameWriter::Next() {
+  std::string copied = std::exchange(lead_, {});
+  lead_sent_ = true;
+  size_t chunk = copied.size() < kChunkBytes ? std::min(remaining_, kChunkBytes) : 0;
+  if (chunk > 0) AppendField(kChunkTag, chunk, copied);
+  std::vector<grpc::Slice> slices;
+  while (chunk > 0) {
+    const std::span<const std::byte> part = Take(chunk);
+    if (owner_ != nullptr && part.size() >= kLeastLent) {
+      Flush(copied, slices);
+      slices.push_back(OwnedSlice(part.data(), part.size(),
+                                  std::make_unique<std::shared_ptr<const void>>(owner_)));
+    } else if (!part.empty()) {
+      copied.reserve(copied.size() + chunk);
+      copied.append(reinterpret_cast<const char*>(part.data()), part.size());
+    }
+    chunk -= part.size();
+  }
+  Flush(copied, slices);
+  return {slices.data(), slices.size()};
+}
+
+std::span<const std::byte> FrameWriter::Take(size_t most) {
+  std::span<const std::byte>& span = payload_[next_span_];
+  const std::span<const std::byte> part = span.first(std::min(most, span.size()));
+  span = span.subspan(part.size());
+  if (span.empty()) ++next_span_;
+  remaining_ -= part.size();
+  return part;
+}
+
+absl::Status FrameReader::Begin(grpc::ByteBuffer& frame, google::protobuf::MessageLite& message,
+                                bool has_payload) {
+  if (!has_payload) {
+    grpc::ProtoBufferReader bytes(&frame);
+    return message.ParseFromZeroCopyStream(&bytes) ? absl::OkStatus() : Malformed();
+  }
+  STEPWELL_ASSIGN_OR_RETURN(const std::string lead, Split(frame));
+  return message.ParseFromString(lead) ? absl::OkStatus() : Malformed();
+}
+
+absl::Status FrameReader::Into(std::span<std::byte> payload) {
+  rest_ = payload;
+  return TakeChunk();
+}
+
+absl::Status FrameReader::Continue(grpc::ByteBuffer& frame) {
+  STEPWELL_ASSIGN_OR_RETURN(const std::string others, Split(frame));
+  if (!others.empty() || chunk_size_ == 0) {
+    return Error(reason::kInvalidRequest, rest_.size(),
+                 " bytes of the payload are missing; until they have come, a message must hold a "
+                 "chunk and nothing else");
+  }
+  return TakeChunk();
+}
+
+absl::StatusOr<std::string> FrameReader::Split(grpc::ByteBuffer& frame) {
+  grpc::ProtoBufferReader bytes(&frame);
+  CodedInputStream input(&bytes);
+  size_t field_begin = 0;
+  chunk_begin_ = chunk_size_ = 0;
+  for (int position = 0; const uint32_t tag = input.ReadTag(); position = input.CurrentPosition()) {
+    const uint32_t type = tag & 7;
+    uint64_t number = 0;
+    const bool read = type == kFixed64 ? input.Skip(8)
+                      : type == kFixed32
+                          ? input.Skip(4)
+                          : (type == kVarint || type == kDelimited) && input.ReadVarint64(&number);
+    if (!read) return Malformed();
+    if (type != kDelimited) continue;
+    if (tag == kChunkTag) {
+      field_begin = position;
+      chunk_begin_ = input.CurrentPosition();
+      chunk_size_ = number;
+    }
+    if (number > frame.Length() || !input.Skip(static_cast<int>(number))) return Malformed();
+  }
+  if (!frame.Dump(&slices_).ok()) return Malformed();
+  const size_t field_end = chunk_begin_ + chunk_size_;
+  std::string others(frame.Length() - (field_end - field_begin), '\0');
+  CopyRange(0, field_begin, others.data());
+  CopyRange(field_end, others.size() - field_begin, others.data() + field_begin);
+  return others;
+}
+
+void FrameReader::CopyRange(size_t begin, size_t size, void* target) const {
+  auto* next = static_cast<std::byte*>(target);
+  for (const grpc::Slice& slice : slices_) {
+    if (size == 0) break;
+    const size_t skipped = std::min(begin, slice.size());
+    const size_t copied = std::min(size, slice.size() - skipped);
+    if (copied > 0) std::memcpy(next, slice.begin() + skipped, copied);
+    begin -= skipped;
+    size -= copied;
+    next += copied;
+  }
+}
+
+absl::Status FrameReader::TakeChunk() {
+  if (chunk_size_ > rest_.size()) {
+    return Error(reason::kInvalidRequest, "the chunks hold ", chunk_size_ - rest_.size(),
+                 " bytes more than payload_size");
+  }
+  CopyRange(chunk_begin_, chunk_size_, rest_.data());
+  rest_ = rest_.subspan(chunk_size_);
+  slices_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace stepwell

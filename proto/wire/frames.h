@@ -1,0 +1,76 @@
+#pragma once
+
+// A message with a payload travels as frames: the message with a first chunk, then further chunks.
+// Any message type can have one, as `uint64 payload_size = 14` and `bytes chunk = 15`. The chunks
+// bypass protobuf, so that their bytes are never copied to be sent, and only once on arrival.
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message_lite.h"
+#include "grpcpp/support/byte_buffer.h"
+
+namespace stepwell {
+
+using ByteSpans = std::vector<std::span<const std::byte>>;
+
+size_t TotalSize(const ByteSpans& spans);
+
+// Cuts a message and its payload into frames.
+class FrameWriter {
+ public:
+  // Sets the message's payload_size itself. The frames borrow the payload, and gRPC may read them
+  // after a write has completed: they keep `owner` until then. Without an owner they copy it.
+  explicit FrameWriter(const google::protobuf::MessageLite& message, ByteSpans payload = {},
+                       std::shared_ptr<const void> owner = nullptr);
+
+  bool done() const { return lead_sent_ && remaining_ == 0; }
+  grpc::ByteBuffer Next();
+
+ private:
+  std::span<const std::byte> Take(size_t most);
+
+  std::string lead_;
+  bool lead_sent_ = false;
+  ByteSpans payload_;
+  std::shared_ptr<const void> owner_;
+  size_t next_span_ = 0;
+  size_t remaining_;
+};
+
+// Joins the frames of one message.
+class FrameReader {
+ public:
+  // Parses the first frame into `message`, but for its chunk. Pass `has_payload` only for a type
+  // that can have one.
+  absl::Status Begin(grpc::ByteBuffer& frame, google::protobuf::MessageLite& message,
+                     bool has_payload);
+
+  // Says where the payload goes. Its size must be the message's payload_size.
+  absl::Status Into(std::span<std::byte> payload);
+
+  bool done() const { return rest_.empty(); }
+  absl::Status Continue(grpc::ByteBuffer& frame);
+
+ private:
+  // Finds the frame's chunk, and returns the rest of the frame.
+  absl::StatusOr<std::string> Split(grpc::ByteBuffer& frame);
+  void CopyRange(size_t begin, size_t size, void* target) const;
+  absl::Status TakeChunk();
+
+  std::vector<grpc::Slice> slices_;
+  size_t chunk_begin_ = 0;
+  size_t chunk_size_ = 0;
+  std::span<std::byte> rest_;
+};
+
+template <class Message>
+concept CarriesPayload = requires(const Message& message) {
+  message.payload_size();
+};
+
+}  // namespace stepwell

@@ -1,0 +1,25 @@
+#pragma once
+
+// What both ends of a connection must agree on.
+
+#include <malloc.h>
+
+namespace stepwell {
+
+inline constexpr char kDefaultAddress[] = "127.0.0.1:50051";
+
+// The trailer that names the reason for a failure.
+inline constexpr char kReasonTrailer[] = "stepwell-reason";
+
+// Each end pings a silent peer this often, and gives up on one that does not answer in time.
+inline constexpr int kKeepaliveMilliseconds = 30'000;
+inline constexpr int kKeepaliveTimeoutMilliseconds = 20'000;
+
+// Keeps malloc from giving gRPC's buffers back to the system between chunks, only to fault them in
+// again. It affects the whole process, so it is for a program to call, not a library.
+inline void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
+}  // namespace stepwell

@@ -1,0 +1,1 @@
+stepwell_library(async stepwell::error absl::synchronization absl::time Threads::Threads)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <coroutine>
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "server/async/task.h"
+
+namespace stepwell::server {
+
+// Threads on which coroutines may compute or block, away from the network and the store.
+class Executor {
+ public:
+  Executor();
+  // Runs what is queued, without waiting for its time.
+  ~Executor();
+
+  void Post(std::coroutine_handle<> handle, absl::Duration delay = absl::ZeroDuration());
+
+  // `co_await executor.Enter()` goes on on one of the threads.
+  auto Enter(absl::Duration delay = absl::ZeroDuration()) {
+    return Suspend([this, delay](std::coroutine_handle<> handle) { Post(handle, delay); });
+  }
+
+  // The same, but only if working through `bytes` takes much longer than changing threads.
+  auto EnterFor(size_t bytes) {
+    struct Awaiter : std::suspend_always {
+      Executor* executor;
+      bool await_ready() const { return executor == nullptr; }  // NOLINT
+      void await_suspend(std::coroutine_handle<> handle) const {
+        executor->Post(handle);
+      }  // NOLINT
+    };
+    return Awaiter{{}, bytes > kQuickBytes && current_ != this ? this : nullptr};
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr size_t kQuickBytes = size_t{1} << 20;
+
+  void Work();
+
+  static inline thread_local Executor* current_ = nullptr;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<Clock::time_point, std::coroutine_handle<>> queue_;
+  bool stopping_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace stepwell::server

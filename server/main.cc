@@ -1,0 +1,105 @@
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "core/error/error.h"
+#include "proto/wire/transport.h"
+#include "server/memory/system_memory.h"
+#include "server/rpc/service.h"
+#include "server/store/sqlite_store.h"
+#include "spdlog/sinks/stdout_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace stepwell::server {
+namespace {
+
+struct Flags {
+  ServiceOptions service;
+  SqliteOptions store;
+  std::filesystem::path backup_folder;
+};
+
+// As the XDG Base Directory Specification has it.
+std::filesystem::path DefaultDataFolder() {
+  const char* data_home = std::getenv("XDG_DATA_HOME");
+  if (data_home != nullptr && *data_home == '/')
+    return std::filesystem::path(data_home) / "stepwell";
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? "" : std::filesystem::path(home) / ".local/share/stepwell";
+}
+
+void DeclareFlags(CLI::App& app, Flags& flags) {
+  flags.service.listen = kDefaultAddress;
+  flags.service.memory_limit = AvailableMemory() / 5 * 4;
+  flags.store.folder = DefaultDataFolder();
+
+  app.add_option("--listen", flags.service.listen, "HOST:PORT (port 0 picks one), or unix:PATH")
+      ->capture_default_str();
+  app.add_option("--data-dir", flags.store.folder, "Where sessions are stored")
+      ->required(flags.store.folder.empty())
+      ->capture_default_str();
+  app.add_option("--memory-limit", flags.service.memory_limit,
+                 "Such as 8GiB. Default: 80% of the container's or the machine's memory")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
+      ->check(CLI::Range(size_t{32} << 20, SIZE_MAX).description("at least 32MiB"))
+      ->type_name("SIZE");
+  app.add_flag("--accept-lost-commits", flags.store.accept_lost_commits,
+               "Start even though the store has lost commits; every client is told");
+  app.add_option("--backup-to", flags.backup_folder,
+                 "Copy the store, even while it is served, to this new folder, and exit");
+  for (CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr()) continue;
+    const std::string name = absl::StrReplaceAll(option->get_lnames()[0], {{"-", "_"}});
+    option->envname("STEPWELL_" + absl::AsciiStrToUpper(name));
+  }
+  app.set_version_flag("--version", "stepwell-server " STEPWELL_VERSION);
+}
+
+absl::Status ServeUntilSignalled(const Flags& flags) {
+  // Blocked before any thread starts, so that only sigwait sees them.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  KeepFreedMemory();
+
+  STEPWELL_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, OpenSqliteStore(flags.store));
+  STEPWELL_ASSIGN_OR_RETURN(const auto service, Service::Start(std::move(store), flags.service));
+  spdlog::info("storing sessions in {}, with a memory limit of {} MiB",
+               Quote(flags.store.folder.string()), flags.service.memory_limit >> 20);
+  std::cout << "listening on " << service->address() << std::endl;
+
+  int signal = 0;
+  sigwait(&signals, &signal);
+  spdlog::info("shutting down");
+  return service->Stop();
+}
+
+}  // namespace
+}  // namespace stepwell::server
+
+int main(int argc, char** argv) {    // NOLINT(bugprone-exception-escape)
+  using namespace stepwell::server;  // NOLINT(google-build-using-namespace)
+  CLI::App app("Serves Stepwell's optimizers over gRPC.", "stepwell-server");
+  Flags flags;
+  DeclareFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("stepwell"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+
+  const absl::Status status = flags.backup_folder.empty()
+                                  ? ServeUntilSignalled(flags)
+                                  : BackUpSqliteStore(flags.store.folder, flags.backup_folder);
+  if (!status.ok()) spdlog::error("{}", std::string(status.message()));
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,1 @@
+stepwell_library(memory stepwell::async stepwell::tensor)

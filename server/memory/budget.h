@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/tensor/buffer.h"
+#include "server/async/executor.h"
+#include "server/async/task.h"
+#include "server/async/ticker.h"
+
+namespace stepwell::server {
+
+// A claim on memory, which ends on destruction.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(Reservation&& other) noexcept
+      : used_(other.used_), bytes_(std::exchange(other.bytes_, 0)) {}
+  Reservation& operator=(Reservation&& other) noexcept {
+    ShrinkTo(0);
+    Absorb(std::move(other));
+    return *this;
+  }
+  ~Reservation() { ShrinkTo(0); }
+
+  size_t bytes() const { return bytes_; }
+
+  void Absorb(Reservation other) {
+    if (other.bytes_ > 0) used_ = other.used_;
+    bytes_ += std::exchange(other.bytes_, 0);
+  }
+
+  void ShrinkTo(size_t bytes) {
+    if (bytes < bytes_) *used_ -= std::exchange(bytes_, bytes) - bytes;
+  }
+
+ private:
+  friend class MemoryBudget;
+  Reservation(std::atomic<size_t>* used, size_t bytes) : used_(used), bytes_(bytes) {}
+
+  std::atomic<size_t>* used_ = nullptr;
+  size_t bytes_ = 0;
+};
+
+// Shared bytes that count against the budget: the tensors of a request or of a reply.
+struct Payload {
+  std::span<std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// Admits work by the memory that it will need, before it is allocated. Thread-safe. It must outlive
+// its reservations and payloads.
+class MemoryBudget {
+ public:
+  // Frees about this many bytes, at once or soon, if it can.
+  using Reclaim = std::function<void(size_t bytes)>;
+
+  // Part of `limit` is set aside for what is not counted: the program, gRPC and the store.
+  MemoryBudget(size_t limit, Executor& executor);
+
+  // Not thread-safe: call it before and after the budget is in use.
+  void set_reclaim(Reclaim reclaim) { reclaim_ = std::move(reclaim); }
+
+  // Waits briefly for room, and then fails as MEMORY_EXHAUSTED. `what` names the work for that.
+  Task<absl::StatusOr<Reservation>> Reserve(size_t bytes, absl::string_view what);
+
+  // Grows or shrinks a reservation, as Reserve does.
+  Task<absl::Status> Resize(Reservation& reservation, size_t bytes, absl::string_view what);
+
+  // Uninitialised bytes.
+  Task<absl::StatusOr<Payload>> Allocate(size_t bytes, absl::string_view what);
+
+  size_t capacity() const { return capacity_; }
+  size_t used() const { return used_; }
+
+ private:
+  struct Block {
+    Reservation reservation;
+    Buffer buffer;
+    absl::Time freed_at;
+  };
+
+  bool TryClaim(size_t bytes);
+  std::unique_ptr<Block> TakeSpare(size_t bytes);
+  void KeepSpare(std::unique_ptr<Block> block);
+  void DropSpares(absl::Time freed_before);
+
+  const size_t limit_;
+  const size_t capacity_;
+  Executor& executor_;
+  std::atomic<size_t> used_ = 0;
+  Reclaim reclaim_;
+
+  // A loop sends payloads of one size, and fresh pages would cost as much as the step itself.
+  std::mutex spares_mutex_;
+  std::list<std::unique_ptr<Block>> spares_;
+  Ticker spare_sweeper_;
+};
+
+}  // namespace stepwell::server

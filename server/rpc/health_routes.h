@@ -1,0 +1,14 @@
+#pragma once
+
+#include "server/async/executor.h"
+#include "server/rpc/activity.h"
+#include "server/rpc/routes.h"
+
+namespace stepwell::server {
+
+// Adds the standard health service, for the services that `routes` already has.
+//
+// gRPC has one, but it starts threads that compete for the sockets and slow every other call.
+void AddHealthRoutes(const Activity& activity, Executor& executor, Routes& routes);
+
+}  // namespace stepwell::server

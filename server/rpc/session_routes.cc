@@ -1,0 +1,97 @@
+#include "server/rpc/session_routes.h"
+
+#include <utility>
+
+#include "server/sessions/sessions.h"
+
+namespace stepwell::server {
+namespace {
+
+template <class Request>
+Task<absl::Status> ServeUnary(Sessions& sessions, Call& call) {
+  Request request;
+  STEPWELL_CO_ASSIGN_OR_RETURN(Payload payload, co_await call.Receive(request));
+  if constexpr (std::is_same_v<Request, v1::ReadSessionRequest>) {
+    if (request.encoding() == v1::ENCODING_PAYLOAD) {
+      co_return Error(reason::kInvalidRequest, "ENCODING_PAYLOAD needs SessionService.Stream");
+    }
+  }
+  STEPWELL_CO_ASSIGN_OR_RETURN(const auto reply, co_await sessions.Handle(request, payload));
+  call.SendLast(reply.message);
+  co_return absl::OkStatus();
+}
+
+template <class Request>
+Route Unary(Sessions& sessions, const std::string& name) {
+  return {MethodBeside<Request>(name),
+          [&sessions](Call& call) { return ServeUnary<Request>(sessions, call); }};
+}
+
+template <class Request, class Response>
+Task<absl::StatusOr<Payload>> AnswerInto(Sessions& sessions, const Request& request,
+                                         Payload payload, Response* response) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(auto reply, co_await sessions.Handle(request, std::move(payload)));
+  *response = std::move(reply.message);
+  co_return std::move(reply.payload);
+}
+
+Task<absl::StatusOr<Payload>> RefuseEmptyMessage() {
+  co_return Error(reason::kInvalidRequest, "the message holds no request that this server knows");
+}
+
+Task<absl::StatusOr<Payload>> Dispatch(Sessions& sessions, const v1::StreamRequest& in,
+                                       Payload payload, v1::StreamResponse& out) {
+  const auto answer = [&](const auto& request, auto* response) {
+    return AnswerInto(sessions, request, std::move(payload), response);
+  };
+  switch (in.request_case()) {
+    case v1::StreamRequest::kStep:
+      return answer(in.step(), out.mutable_step());
+    case v1::StreamRequest::kCreateSession:
+      return answer(in.create_session(), out.mutable_create_session());
+    case v1::StreamRequest::kReadSession:
+      return answer(in.read_session(), out.mutable_read_session());
+    case v1::StreamRequest::kSetParameters:
+      return answer(in.set_parameters(), out.mutable_set_parameters());
+    case v1::StreamRequest::kExportSession:
+      return answer(in.export_session(), out.mutable_export_session());
+    case v1::StreamRequest::kImportSession:
+      return answer(in.import_session(), out.mutable_import_session());
+    case v1::StreamRequest::REQUEST_NOT_SET:
+      break;
+  }
+  return RefuseEmptyMessage();
+}
+
+Task<absl::Status> ServeStream(Sessions& sessions, Call& call) {
+  while (true) {
+    v1::StreamRequest request;
+    v1::StreamResponse response;
+    STEPWELL_CO_ASSIGN_OR_RETURN(std::optional<Payload> payload, co_await call.Next(request));
+    if (!payload) co_return absl::OkStatus();
+    STEPWELL_CO_ASSIGN_OR_RETURN(
+        Payload reply, co_await Dispatch(sessions, request, std::move(*payload), response));
+    STEPWELL_CO_RETURN_IF_ERROR(co_await call.Send(response, std::move(reply)));
+  }
+}
+
+}  // namespace
+
+void AddSessionRoutes(Sessions& sessions, Routes& routes) {
+  routes.insert(routes.end(), {
+                                  Unary<v1::CreateSessionRequest>(sessions, "CreateSession"),
+                                  Unary<v1::GetSessionRequest>(sessions, "GetSession"),
+                                  Unary<v1::ListSessionsRequest>(sessions, "ListSessions"),
+                                  Unary<v1::DeleteSessionRequest>(sessions, "DeleteSession"),
+                                  Unary<v1::CloneSessionRequest>(sessions, "CloneSession"),
+                                  Unary<v1::StepRequest>(sessions, "Step"),
+                                  Unary<v1::ReadSessionRequest>(sessions, "ReadSession"),
+                                  Unary<v1::SetParametersRequest>(sessions, "SetParameters"),
+                                  Unary<v1::SetOptionsRequest>(sessions, "SetOptions"),
+                                  Unary<v1::ResetStateRequest>(sessions, "ResetState"),
+                                  {MethodBeside<v1::StreamRequest>("Stream"),
+                                   [&sessions](Call& call) { return ServeStream(sessions, call); }},
+                              });
+}
+
+}  // namespace stepwell::server

@@ -1,0 +1,137 @@
+#include "server/sessions/cache.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+
+namespace stepwell::server {
+
+struct SessionCache::Entry {
+  Entry(std::string id, Store& store) : id(std::move(id)), resident(store) {}
+
+  const std::string id;
+  Turns turns;
+  Resident resident;
+  // The cache's mutex guards these two.
+  int users = 0;
+  std::optional<std::list<Entry*>::iterator> idle_place;
+};
+
+absl::Status NoSuchSession(const std::string& id) {
+  return Error(reason::kSessionNotFound, "there is no session ", Quote(id));
+}
+
+Resident* SessionCache::Turn::operator->() const { return &entry_->resident; }
+
+void SessionCache::Turn::Unload() const {
+  entry_->resident = Resident(entry_.get_deleter().cache->store_);
+}
+
+SessionCache::SessionCache(Store& store, MemoryBudget& budget, Executor& executor)
+    : store_(store), budget_(budget), executor_(executor) {}
+
+SessionCache::~SessionCache() = default;
+
+Task<SessionCache::Turn> SessionCache::Take(const std::string& id) {
+  Entry& entry = Pin(id);
+  co_await entry.turns.Take();
+  co_return Turn(this, &entry);
+}
+
+Task<absl::Status> SessionCache::Load(const Turn& turn) {
+  if (turn->session) co_return absl::OkStatus();
+  co_await executor_.Enter();
+  STEPWELL_CO_ASSIGN_OR_RETURN(const std::optional<Head> head, store_.Find(turn.entry_->id));
+  if (!head) co_return absl::OkStatus();
+
+  v1::SessionSummary summary;
+  if (!summary.ParseFromString(head->summary))
+    co_return Error(reason::kDamaged, "unreadable summary");
+  // Replaying the log holds one gradient at a time.
+  const size_t estimate = EstimateFootprint(summary.bytes(), summary.tensor_count(), 0) +
+                          summary.parameter_count() * sizeof(float);
+  STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
+                               co_await budget_.Reserve(estimate, "loading the session"));
+  Journal journal(store_);
+  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, journal.Load(*head));
+  STEPWELL_CO_RETURN_IF_ERROR(
+      co_await budget_.Resize(memory, session.Footprint(), "loading the session"));
+  turn->memory = std::move(memory);
+  turn->session = std::move(session);
+  turn->journal = journal;
+  co_return absl::OkStatus();
+}
+
+Task<absl::StatusOr<SessionCache::Turn>> SessionCache::Open(const std::string& id,
+                                                            const std::string& incarnation) {
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
+  Turn turn = co_await Take(id);
+  STEPWELL_CO_RETURN_IF_ERROR(co_await Load(turn));
+  if (!turn->session) co_return NoSuchSession(id);
+  STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(incarnation));
+  co_return std::move(turn);
+}
+
+size_t SessionCache::Evict(size_t bytes) {
+  // Destroyed after the lock is released, because freeing a large session takes a while.
+  std::vector<std::unique_ptr<Entry>> evicted;
+  const std::lock_guard lock(mutex_);
+  size_t freed = 0;
+  for (; freed < bytes && !idle_.empty(); idle_.pop_front()) {
+    freed += idle_.front()->resident.memory.bytes();
+    evicted.push_back(std::move(entries_.extract(idle_.front()->id).mapped()));
+  }
+  return freed;
+}
+
+std::vector<std::string> SessionCache::CheckpointsDue(absl::Time time) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> due;
+  for (const auto& [id, ahead] : ahead_) {
+    if (ahead.checkpoint_due <= time) due.push_back(id);
+  }
+  return due;
+}
+
+std::optional<uint64_t> SessionCache::UnsavedStep(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = ahead_.find(id);
+  return found == ahead_.end() ? std::nullopt : std::optional(found->second.step);
+}
+
+SessionCache::Entry& SessionCache::Pin(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Entry>& entry = entries_[id];
+  if (entry == nullptr) entry = std::make_unique<Entry>(id, store_);
+  if (entry->idle_place) idle_.erase(*std::exchange(entry->idle_place, std::nullopt));
+  ++entry->users;
+  return *entry;
+}
+
+void SessionCache::Release(Entry& entry) {
+  Resident& resident = entry.resident;
+  if (resident.journal.stale() || !resident.session) resident = Resident(store_);
+  if (resident.session) resident.memory.ShrinkTo(resident.session->Footprint());
+  if (!resident.journal.ahead()) {
+    resident.checkpoint_due.reset();
+  } else if (!resident.checkpoint_due) {
+    resident.checkpoint_due = absl::Now() + kCheckpointInterval;
+  }
+
+  const std::lock_guard lock(mutex_);
+  if (resident.checkpoint_due) {
+    ahead_[entry.id] = {resident.session->step, *resident.checkpoint_due};
+  } else {
+    ahead_.erase(entry.id);
+  }
+  entry.turns.Pass(executor_);
+  // While there are other users, one of them has the turn by now.
+  if (--entry.users > 0) return;
+  if (!resident.session) {
+    entries_.erase(entries_.find(entry.id));
+  } else if (!resident.journal.ahead()) {
+    entry.idle_place = idle_.insert(idle_.end(), &entry);
+  }
+}
+
+}  // namespace stepwell::server

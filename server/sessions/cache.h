@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/async/executor.h"
+#include "server/async/turns.h"
+#include "server/memory/budget.h"
+#include "server/sessions/journal.h"
+#include "server/sessions/session.h"
+
+namespace stepwell::server {
+
+inline constexpr absl::Duration kCheckpointInterval = absl::Seconds(3);
+
+// What is in memory for one session id. Only the holder of its turn may touch it.
+struct Resident {
+  explicit Resident(Store& store) : journal(store) {}
+
+  Reservation memory;
+  // Absent if it is not loaded, or does not exist.
+  std::optional<Session> session;
+  Journal journal;
+  // When a session that is ahead of the store is next saved.
+  std::optional<absl::Time> checkpoint_due;
+};
+
+// The sessions that are in memory. It gives out one turn at a time on each, loads them on first
+// use, and drops the least recently used when memory is short. Thread-safe.
+class SessionCache {
+  struct Entry;
+
+ public:
+  // The turn on one session id, which passes on at destruction.
+  class Turn {
+   public:
+    Resident* operator->() const;
+    Session& session() const { return *(*this)->session; }
+    // Forgets what is in memory.
+    void Unload() const;
+
+   private:
+    friend class SessionCache;
+    struct Leave {
+      SessionCache* cache;
+      void operator()(Entry* entry) const { cache->Release(*entry); }
+    };
+    Turn(SessionCache* cache, Entry* entry) : entry_(entry, Leave{cache}) {}
+
+    std::unique_ptr<Entry, Leave> entry_;
+  };
+
+  SessionCache(Store& store, MemoryBudget& budget, Executor& executor);
+  ~SessionCache();
+
+  // Waits for the turn, and loads nothing.
+  Task<Turn> Take(const std::string& id);
+  // Loads the turn's session, if it exists and is not loaded.
+  Task<absl::Status> Load(const Turn& turn);
+  // Both. The session must exist, in this incarnation if one is given.
+  Task<absl::StatusOr<Turn>> Open(const std::string& id, const std::string& incarnation);
+
+  // Drops sessions that nobody is using and that the store holds whole. Returns the bytes freed.
+  size_t Evict(size_t bytes);
+
+  // The sessions that are ahead of the store, and whose checkpoints are due by `time`.
+  std::vector<std::string> CheckpointsDue(absl::Time time) const;
+
+  // The step of a session that is ahead of the store.
+  std::optional<uint64_t> UnsavedStep(const std::string& id) const;
+
+ private:
+  struct Ahead {
+    uint64_t step;
+    absl::Time checkpoint_due;
+  };
+
+  Entry& Pin(const std::string& id);
+  void Release(Entry& entry);
+
+  Store& store_;
+  MemoryBudget& budget_;
+  Executor& executor_;
+
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<std::string, std::unique_ptr<Entry>> entries_;
+  // Those that may be evicted, least recently used first.
+  std::list<Entry*> idle_;
+  absl::flat_hash_map<std::string, Ahead> ahead_;
+};
+
+absl::Status NoSuchSession(const std::string& id);
+
+}  // namespace stepwell::server

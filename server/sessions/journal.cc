@@ -1,0 +1,186 @@
+#include "server/sessions/journal.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "server/sessions/changes.h"
+
+namespace stepwell::server {
+namespace {
+
+// A log is replayed with the arithmetic that wrote it. Raise this when any rule's bits change, and
+// keep the old arithmetic for old logs.
+constexpr uint32_t kArithmeticVersion = 1;
+
+size_t SizeOf(const Record& record) {
+  size_t size = record.header.size();
+  for (const auto part : record.payload) size += part.size();
+  return size;
+}
+
+// The disk holds an old and a new snapshot, with their logs, while a large one is being written.
+// A small one is replaced in a single commit, so its log may be longer.
+size_t LongestLog(size_t snapshot_bytes) {
+  return snapshot_bytes <= (size_t{1} << 20) ? 2 * snapshot_bytes : snapshot_bytes;
+}
+
+absl::StatusOr<Session> ReadSnapshot(const StoredRecord& record, store::v1::Mark& mark) {
+  store::v1::Snapshot snapshot;
+  if (!snapshot.ParseFromString(record.header))
+    return Error(reason::kDamaged, "unreadable snapshot");
+  if (snapshot.arithmetic() != kArithmeticVersion) {
+    return Error(reason::kStoreFailed, "it was stored with arithmetic version ",
+                 snapshot.arithmetic(), ", and this server has ", kArithmeticVersion);
+  }
+  STEPWELL_ASSIGN_OR_RETURN(Session session,
+                            Session::Restore(snapshot.session(), record.payload_size, record.read));
+  session.request_id = snapshot.request_id();
+  session.revision = snapshot.revision();
+  session.changed_at = absl::FromUnixMicros(snapshot.changed_at());
+  session.writers.Load(snapshot);
+  mark = snapshot.mark();
+  return session;
+}
+
+absl::Status ReadChange(const StoredRecord& record, Session& session, store::v1::Mark& mark) {
+  store::v1::Change change;
+  if (!change.ParseFromString(record.header))
+    return Error(reason::kDamaged, "unreadable log entry");
+  if (change.has_mark()) {
+    mark = change.mark();
+    return absl::OkStatus();
+  }
+  const Buffer payload(record.payload_size);
+  STEPWELL_RETURN_IF_ERROR(record.read(payload.bytes()));
+  return Replay(session, change, payload.bytes());
+}
+
+}  // namespace
+
+absl::StatusOr<Session> Journal::Load(const Head& head) {
+  std::optional<Session> session;
+  store::v1::Mark mark;
+  STEPWELL_RETURN_IF_ERROR(store_->Load(head, [&](const StoredRecord& record) {
+    (session ? log_bytes_ : snapshot_bytes_) += record.header.size() + record.payload_size;
+    if (session) return ReadChange(record, *session, mark);
+    STEPWELL_ASSIGN_OR_RETURN(session, ReadSnapshot(record, mark));
+    return absl::OkStatus();
+  }));
+  if (!session) return Error(reason::kDamaged, "session ", Quote(head.name), " has no snapshot");
+  token_ = head.token;
+  saved_revision_ = session->revision;
+  // Changes were lost if it was ahead. Mixing in the token renews the incarnation without a commit,
+  // and gives the same one on every load until the next.
+  session->incarnation = mark.incarnation() ^ store_->epoch() ^ (mark.ahead() ? token_ : 0);
+  return *std::move(session);
+}
+
+Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Message& request,
+                                std::span<const std::byte> payload, uint64_t steps,
+                                absl::Time now) {
+  if (!session.SavesEveryStep()) {
+    if (ahead_) co_return checkpoint_failure_;
+    co_return co_await AppendMark(session, true);
+  }
+  store::v1::Change change = LogEntry(request);
+  change.set_time(absl::ToUnixMicros(now));
+  Record entry{change.SerializeAsString(), {payload}};
+  Commit commit = CommitFor(session, steps, now);
+  // The snapshot is of the state before this change, so that it rides on the change's own sync.
+  if (log_bytes_ + SizeOf(entry) > LongestLog(snapshot_bytes_)) {
+    commit.kind = Commit::Kind::kReplace;
+    commit.records.push_back(SnapshotOf(session, false));
+  }
+  commit.records.push_back(std::move(entry));
+  co_return co_await Send(std::move(commit));
+}
+
+Task<absl::Status> Journal::Save(Session& session, bool settle) {
+  const bool ahead = ahead_ && !settle;
+  absl::Status status;
+  if (ahead_ && !HasUnsaved(session)) {
+    status = co_await AppendMark(session, ahead);
+  } else {
+    Commit commit = CommitFor(session, 0, session.changed_at);
+    commit.kind = Commit::Kind::kReplace;
+    commit.records.push_back(SnapshotOf(session, ahead));
+    status = co_await Send(std::move(commit));
+  }
+  checkpoint_failure_ = ahead_ ? status : absl::OkStatus();
+  if (status.ok()) {
+    ahead_ = ahead;
+    saved_revision_ = session.revision;
+  }
+  co_return status;
+}
+
+Task<absl::Status> Journal::Remove(const std::string& id, uint64_t token) {
+  Commit commit{.kind = Commit::Kind::kRemove, .old_token = token, .head = {id, RandomId()}};
+  co_return co_await Send(std::move(commit));
+}
+
+store::v1::Mark Journal::MarkOf(const Session& session, bool ahead) const {
+  store::v1::Mark mark;
+  mark.set_incarnation(session.incarnation ^ store_->epoch());
+  mark.set_ahead(ahead);
+  return mark;
+}
+
+Record Journal::SnapshotOf(Session& session, bool ahead) const {
+  session.ForgetOldWriters(absl::Now());
+  store::v1::Snapshot snapshot;
+  *snapshot.mutable_session() = session.Describe();
+  snapshot.mutable_session()->clear_incarnation();
+  snapshot.set_arithmetic(kArithmeticVersion);
+  *snapshot.mutable_mark() = MarkOf(session, ahead);
+  snapshot.set_request_id(session.request_id);
+  snapshot.set_revision(session.revision);
+  snapshot.set_changed_at(absl::ToUnixMicros(session.changed_at));
+  session.writers.Save(snapshot);
+  return {snapshot.SerializeAsString(), session.Arrays()};
+}
+
+Commit Journal::CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const {
+  v1::SessionSummary summary = session.Summarize();
+  summary.set_step(session.step + steps);
+  return {.old_token = token_,
+          .head = {session.id, RandomId(), summary.SerializeAsString(),
+                   session.ExpiryAfter(changed_at)}};
+}
+
+Task<absl::Status> Journal::AppendMark(const Session& session, bool ahead) {
+  store::v1::Change change;
+  *change.mutable_mark() = MarkOf(session, ahead);
+  Commit commit = CommitFor(session, 0, ahead ? absl::Now() : session.changed_at);
+  commit.records.push_back({change.SerializeAsString()});
+  const absl::Status status = co_await Send(std::move(commit));
+  if (status.ok()) ahead_ = ahead;
+  co_return status;
+}
+
+Task<absl::Status> Journal::Send(Commit commit) {
+  const uint64_t token = commit.head.token;
+  const bool replaces = commit.kind == Commit::Kind::kReplace;
+  const size_t snapshot_bytes = replaces ? SizeOf(commit.records[0]) : snapshot_bytes_;
+  size_t total_bytes = replaces ? 0 : snapshot_bytes_ + log_bytes_;
+  for (const Record& record : commit.records) total_bytes += SizeOf(record);
+
+  absl::Status status;
+  const auto start = [&](std::coroutine_handle<> waiting) {
+    store_->Start(std::move(commit), [&status, waiting](absl::Status outcome) {
+      status = std::move(outcome);
+      waiting.resume();
+    });
+  };
+  co_await Suspend(start);
+
+  if (status.ok()) {
+    token_ = token;
+    snapshot_bytes_ = snapshot_bytes;
+    log_bytes_ = total_bytes - snapshot_bytes;
+  }
+  stale_ |= HasReason(status, reason::kStoreConflict) || HasReason(status, reason::kOutcomeUnknown);
+  co_return status;
+}
+
+}  // namespace stepwell::server

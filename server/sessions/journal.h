@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/async/task.h"
+#include "server/sessions/session.h"
+#include "server/store/store.h"
+#include "stepwell/store/v1/records.pb.h"
+
+namespace stepwell::server {
+
+// Keeps one session in the store, as a snapshot and a log of the changes since. Not thread-safe.
+// Its tasks borrow the session's arrays, and end on a thread of the store.
+class Journal {
+ public:
+  explicit Journal(Store& store) : store_(&store) {}
+
+  // Reads the snapshot and replays the log. Blocks.
+  absl::StatusOr<Session> Load(const Head& head);
+
+  // Call this before applying a change that counts as `steps` steps. If it succeeds, the change
+  // must be applied; for a session that saves every step, it is then durable.
+  Task<absl::Status> Log(Session& session, const google::protobuf::Message& request,
+                         std::span<const std::byte> payload, uint64_t steps, absl::Time now);
+
+  // Stores the whole session as it is now, whether or not it was stored before. Unless `settle`,
+  // a checkpoint session may go on changing without another commit.
+  Task<absl::Status> Save(Session& session, bool settle);
+
+  // With a token of 0, it removes whatever is stored.
+  Task<absl::Status> Remove(const std::string& id, uint64_t token);
+
+  uint64_t token() const { return token_; }
+  // True while a checkpoint session may be ahead of the store, and so must stay in memory.
+  bool ahead() const { return ahead_; }
+  bool HasUnsaved(const Session& session) const { return session.revision != saved_revision_; }
+  // The store holds something else, or nobody knows what: the session must be loaded again.
+  bool stale() const { return stale_; }
+
+ private:
+  store::v1::Mark MarkOf(const Session& session, bool ahead) const;
+  Record SnapshotOf(Session& session, bool ahead) const;
+  Commit CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const;
+  Task<absl::Status> AppendMark(const Session& session, bool ahead);
+  Task<absl::Status> Send(Commit commit);
+
+  Store* store_;
+  uint64_t token_ = 0;
+  size_t snapshot_bytes_ = 0;
+  size_t log_bytes_ = 0;
+  uint64_t saved_revision_ = 0;
+  bool ahead_ = false;
+  bool stale_ = false;
+  // Why the last checkpoint failed. Changes are refused until one succeeds.
+  absl::Status checkpoint_failure_;
+};
+
+}  // namespace stepwell::server

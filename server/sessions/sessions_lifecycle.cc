@@ -1,0 +1,192 @@
+// The requests that begin and end sessions.
+
+#include <utility>
+
+#include "proto/convert/optimizer.h"
+#include "proto/convert/tensor.h"
+#include "server/sessions/safetensors.h"
+#include "server/sessions/sessions.h"
+
+namespace stepwell::server {
+namespace {
+
+// So that every reply that describes a session, or names all its tensors, can be delivered.
+constexpr size_t kMaxDescriptionBytes = size_t{3} << 19;
+
+bool MadeBy(const Session& session, const std::string& request_id) {
+  return !request_id.empty() && request_id == session.request_id;
+}
+
+absl::Status AlreadyExists(const Session& session) {
+  return Error(reason::kSessionExists, "session ", Quote(session.id), " already exists, at step ",
+               session.step);
+}
+
+absl::Status CheckJoinable(const Session& session, const Settings& settings,
+                           const std::vector<TensorView>& tensors) {
+  const auto differs = [&](const auto&... how) {
+    return Error(reason::kSessionDiffers, "session ", Quote(session.id), " exists, but ", how...);
+  };
+  const Optimizer& optimizer = session.optimizer;
+  if (optimizer.settings().rule_index() != settings.rule_index()) {
+    return differs("uses ", optimizer.settings().rule().name, ", not ", settings.rule().name);
+  }
+  std::vector<absl::string_view> names;
+  for (const TensorView& tensor : tensors) {
+    const absl::StatusOr<const Parameter*> held = optimizer.Find(tensor.name);
+    if (!held.ok()) return differs("has no tensor ", Quote(tensor.name));
+    if ((*held)->dtype != tensor.dtype || (*held)->shape != tensor.ShapeOrVector()) {
+      return differs("its ", Quote(tensor.name), " is ", NameOf((*held)->dtype), " ",
+                     ToString((*held)->shape), ", not ", NameOf(tensor.dtype), " ",
+                     ToString(tensor.ShapeOrVector()));
+    }
+    names.push_back(tensor.name);
+  }
+  if (optimizer.parameters().size() != tensors.size()) {
+    return differs("has ", optimizer.parameters().size(), " tensors, not ", tensors.size());
+  }
+  return optimizer.Select(names).status();
+}
+
+size_t FootprintFor(const Settings& settings, const std::vector<TensorView>& tensors) {
+  size_t value_bytes = 0;
+  size_t name_bytes = 0;
+  for (const TensorView& tensor : tensors) {
+    value_bytes += tensor.bytes.size();
+    name_bytes += tensor.name.size();
+  }
+  return EstimateFootprint(value_bytes * settings.ArraysPerParameter(), tensors.size(), name_bytes);
+}
+
+}  // namespace
+
+Sessions::Sessions(Store& store, MemoryBudget& budget, Executor& executor)
+    : store_(store),
+      budget_(budget),
+      executor_(executor),
+      cache_(store, budget, executor),
+      upkeep_(store, cache_, executor) {
+  budget.set_reclaim([this](size_t bytes) {
+    if (cache_.Evict(bytes) < bytes) upkeep_.Hurry();
+  });
+}
+
+Sessions::~Sessions() { budget_.set_reclaim(nullptr); }
+
+Answer<v1::CreateSessionResponse> Sessions::Handle(const v1::CreateSessionRequest& request,
+                                                   Payload payload) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(request.optimizer()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(const Settings rule, Settings::Resolve(spec));
+  STEPWELL_CO_ASSIGN_OR_RETURN(v1::SessionSettings settings, ResolveSettings(request.settings()));
+  STEPWELL_CO_RETURN_IF_ERROR(CheckTensorCount(request.parameters().size()));
+  TensorDecoder decoder(payload.bytes);
+  STEPWELL_CO_ASSIGN_OR_RETURN(const auto tensors, decoder.Last(request.parameters()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
+                               co_await Claim(request.session_id(), request.request_id()));
+
+  WithPayload<v1::CreateSessionResponse> reply;
+  reply.message.set_created(!turn->session || MadeBy(turn.session(), request.request_id()));
+  if (!reply.message.created()) {
+    STEPWELL_CO_RETURN_IF_ERROR(request.exist_ok() ? CheckJoinable(turn.session(), rule, tensors)
+                                                   : AlreadyExists(turn.session()));
+  } else if (!turn->session) {
+    STEPWELL_CO_ASSIGN_OR_RETURN(
+        Reservation memory, co_await budget_.Reserve(FootprintFor(rule, tensors), "the session"));
+    BoundsByName bounds;
+    for (const auto& named : request.bounds()) bounds[named.first] = FromProto(named.second);
+    STEPWELL_CO_ASSIGN_OR_RETURN(Optimizer optimizer, Optimizer::Create(spec, tensors, bounds));
+    SessionCopy made{std::move(memory), {request.session_id(), std::move(optimizer), settings}};
+    made.session.request_id = request.request_id();
+    STEPWELL_CO_RETURN_IF_ERROR(co_await Install(turn, std::move(made)));
+  }
+  *reply.message.mutable_session() = turn->session->Describe();
+  co_return reply;
+}
+
+Answer<v1::CloneSessionResponse> Sessions::Handle(const v1::CloneSessionRequest& request,
+                                                  Payload /*payload*/) {
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("new_session_id", request.new_session_id()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(SessionCopy copy,
+                               co_await Copy(request.session_id(), request.incarnation()));
+  WithPayload<v1::CloneSessionResponse> reply;
+  STEPWELL_CO_ASSIGN_OR_RETURN(
+      *reply.message.mutable_session(),
+      co_await Establish(request.new_session_id(), request.request_id(), std::move(copy)));
+  co_return reply;
+}
+
+Answer<v1::ImportSessionResponse> Sessions::Handle(const v1::ImportSessionRequest& request,
+                                                   Payload payload) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
+                               co_await budget_.Reserve(payload.bytes.size(), "the session"));
+  co_await executor_.Enter();
+  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, ReadSafetensors(payload.bytes));
+  payload = Payload();
+  SessionCopy made{std::move(memory), std::move(session)};
+  WithPayload<v1::ImportSessionResponse> reply;
+  STEPWELL_CO_ASSIGN_OR_RETURN(
+      *reply.message.mutable_session(),
+      co_await Establish(request.session_id(), request.request_id(), std::move(made)));
+  co_return reply;
+}
+
+Answer<v1::DeleteSessionResponse> Sessions::Handle(const v1::DeleteSessionRequest& request,
+                                                   Payload /*payload*/) {
+  const std::string& id = request.session_id();
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
+  const Turn turn = co_await cache_.Take(id);
+  // Loading is only needed to learn the incarnation, so a damaged session can always be deleted.
+  if (request.incarnation().empty()) {
+    co_await executor_.Enter();
+    const absl::StatusOr<std::optional<Head>> head = store_.Find(id);
+    if (head.ok() && !*head) co_return NoSuchSession(id);
+  } else {
+    STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Load(turn));
+    if (!turn->session) co_return NoSuchSession(id);
+    STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(request.incarnation()));
+  }
+  const uint64_t token = request.incarnation().empty() ? 0 : turn->journal.token();
+  STEPWELL_CO_RETURN_IF_ERROR(co_await turn->journal.Remove(id, token));
+  co_await executor_.EnterFor(turn->memory.bytes());
+  turn.Unload();
+  co_return WithPayload<v1::DeleteSessionResponse>();
+}
+
+Task<absl::StatusOr<Sessions::Turn>> Sessions::Claim(const std::string& id,
+                                                     const std::string& request_id) {
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
+  if (!request_id.empty()) STEPWELL_CO_RETURN_IF_ERROR(CheckId("request_id", request_id));
+  Turn turn = co_await cache_.Take(id);
+  STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Load(turn));
+  co_return std::move(turn);
+}
+
+Task<absl::Status> Sessions::Install(const Turn& turn, SessionCopy made) {
+  if (const size_t size = made.session.Describe().ByteSizeLong(); size > kMaxDescriptionBytes) {
+    co_return Error(reason::kLimitExceeded, "the tensors' names and shapes take ", size,
+                    " bytes; the limit is ", kMaxDescriptionBytes);
+  }
+  STEPWELL_CO_RETURN_IF_ERROR(
+      co_await budget_.Resize(made.memory, made.session.Footprint(), "the session"));
+  STEPWELL_CO_RETURN_IF_ERROR(co_await turn->journal.Save(made.session, /*settle=*/true));
+  turn->memory = std::move(made.memory);
+  turn->session = std::move(made.session);
+  co_return absl::OkStatus();
+}
+
+Task<absl::StatusOr<v1::Session>> Sessions::Establish(const std::string& id,
+                                                      const std::string& request_id,
+                                                      SessionCopy made) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn, co_await Claim(id, request_id));
+  if (!turn->session) {
+    made.session.id = id;
+    made.session.request_id = request_id;
+    made.session.incarnation = RandomId();
+    STEPWELL_CO_RETURN_IF_ERROR(co_await Install(turn, std::move(made)));
+  } else if (!MadeBy(turn.session(), request_id)) {
+    co_return AlreadyExists(turn.session());
+  }
+  co_return turn->session->Describe();
+}
+
+}  // namespace stepwell::server

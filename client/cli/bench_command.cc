@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <latch>
+#include <random>
+#include <thread>
+
+#include "CLI/App.hpp"
+#include "absl/strings/str_format.h"
+#include "client/cli/command.h"
+#include "client/cli/flag_values.h"
+#include "client/cli/private_server.h"
+#include "client/cpp/client.h"
+#include "core/error/error.h"
+#include "nlohmann/json.hpp"
+
+namespace stepwell::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::atomic<bool> bench_interrupted = false;
+
+struct BenchFlags {
+  size_t size = 0;
+  size_t tensors = 1;
+  std::string optimizer = "adadelta";
+  std::string durability = "every-step";
+  int clients = 1;
+  double seconds = 1.5;
+};
+
+// One client's steps.
+struct Timings {
+  absl::Status status;
+  std::vector<float> microseconds;
+  Clock::time_point begin;
+  Clock::time_point end;
+};
+
+// Steps until the time is up, and at least five times, after three steps that warm up.
+Timings TimeSteps(const absl::StatusOr<Session>& session, const std::vector<TensorView>& gradients,
+                  double seconds, std::latch& ready) {
+  Timings timings{session.status()};
+  for (int i = 0; i < 3 && timings.status.ok(); ++i) {
+    timings.status = session->Step(gradients).status();
+  }
+  ready.arrive_and_wait();
+  timings.begin = timings.end = Clock::now();
+  const auto stop = timings.begin + std::chrono::duration<double>(seconds);
+  while (timings.status.ok() && !bench_interrupted &&
+         (timings.microseconds.size() < 5 || timings.end < stop)) {
+    const Clock::time_point start = Clock::now();
+    timings.status = session->Step(gradients).status();
+    timings.end = Clock::now();
+    timings.microseconds.push_back(
+        std::chrono::duration<float, std::micro>(timings.end - start).count());
+  }
+  return timings;
+}
+
+absl::Status PrintTimings(const std::vector<Timings>& clients, bool json) {
+  std::vector<float> all;
+  for (const Timings& client : clients) {
+    STEPWELL_RETURN_IF_ERROR(client.status);
+    all.insert(all.end(), client.microseconds.begin(), client.microseconds.end());
+  }
+  if (all.empty()) return absl::CancelledError("interrupted before the first step");
+  std::ranges::sort(all);
+  const std::chrono::duration<double> span =
+      std::ranges::max_element(clients, {}, &Timings::end)->end -
+      std::ranges::min_element(clients, {}, &Timings::begin)->begin;
+  const double median = all[all.size() / 2];
+  const double p99 = all[all.size() * 99 / 100];
+  const double rate = static_cast<double>(all.size()) / span.count();
+  if (json) {
+    PrintJson({{"median_us", median},
+               {"p99_us", p99},
+               {"steps_per_second", rate},
+               {"steps", all.size()}});
+  } else {
+    absl::PrintF("%d steps: median %.1f us, p99 %.1f us, %.1f steps a second\n", all.size(), median,
+                 p99, rate);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation) {
+  STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, ParseOptimizer(flags.optimizer, {}));
+  STEPWELL_ASSIGN_OR_RETURN(const v1::Durability durability, ParseDurability(flags.durability));
+  SessionOptions options;
+  options.settings.set_durability(durability);
+  // In case this process is killed before it deletes its sessions.
+  options.settings.set_expire_after_seconds(3600);
+  std::signal(SIGINT, [](int) { bench_interrupted = true; });
+  STEPWELL_ASSIGN_OR_RETURN(
+      const auto server,
+      ServerForCommand::Open(invocation.server, ServerForCommand::Transport::kLoopbackTcp));
+
+  const Buffer values(flags.size * sizeof(float));
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs are meant to be alike.
+  std::normal_distribution<float> normal;
+  std::ranges::generate(values.as<float>(), [&] { return normal(random); });
+  std::vector<std::string> names(flags.tensors);
+  std::vector<TensorView> tensors;
+  for (size_t i = 0; i < flags.tensors; ++i) {
+    names[i] = absl::StrCat("w", i);
+    const size_t begin = flags.size * i / flags.tensors;
+    const size_t end = flags.size * (i + 1) / flags.tensors;
+    tensors.emplace_back(names[i], values.as<float>().subspan(begin, end - begin));
+  }
+
+  std::vector<Timings> clients(flags.clients);
+  std::latch ready(flags.clients);
+  std::latch finished(flags.clients);
+  std::vector<std::jthread> threads;
+  threads.reserve(clients.size());
+  for (Timings& timings : clients) {
+    threads.emplace_back([&] {
+      const absl::StatusOr<Session> session =
+          Client(server.address()).CreateSession("bench-" + RandomName(), spec, tensors, options);
+      timings = TimeSteps(session, tensors, flags.seconds, ready);
+      finished.arrive_and_wait();
+      if (session.ok()) timings.status.Update(session->Delete());
+    });
+  }
+  threads.clear();
+  STEPWELL_RETURN_IF_ERROR(PrintTimings(clients, invocation.json));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+void AddBenchCommand(CLI::App& app, Invocation& invocation) {
+  const auto flags = std::make_shared<BenchFlags>();
+  CLI::App& bench =
+      AddCommand(app, invocation, "bench", "Time float32 steps: gradient out, parameters back",
+                 [flags, &invocation] { return Bench(*flags, invocation); });
+  bench.add_option("--size", flags->size, "The parameters in each session")
+      ->required()
+      ->check(CLI::Range(size_t{1}, size_t{1} << 34));
+  bench.option_defaults()->always_capture_default();
+  bench.add_option("--tensors", flags->tensors, "The tensors that they are split into")
+      ->check(CLI::Range(size_t{1}, kMaxTensors));
+  bench.add_option("--optimizer", flags->optimizer, "The rule");
+  bench.add_option("--durability", flags->durability, "every-step or checkpoint");
+  bench.add_option("--clients", flags->clients, "Each has a connection and a session")
+      ->check(CLI::Range(1, 10'000));
+  bench.add_option("--seconds", flags->seconds, "How long to step for")
+      ->check(CLI::Range(0.0, 3600.0));
+}
+
+}  // namespace stepwell::cli

@@ -1,0 +1,139 @@
+#include "client/cli/flag_values.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/command.h"
+#include "core/error/error.h"
+#include "core/rules/settings.h"
+
+namespace stepwell::cli {
+namespace {
+
+using Assignment = std::pair<std::string, std::string>;
+
+std::vector<absl::string_view> Items(const FlagValues& values) {
+  std::vector<absl::string_view> items;
+  for (const std::string& value : values) {
+    for (const absl::string_view item : absl::StrSplit(value, ',', absl::SkipWhitespace())) {
+      items.push_back(absl::StripAsciiWhitespace(item));
+    }
+  }
+  return items;
+}
+
+absl::StatusOr<std::vector<Assignment>> Assignments(absl::string_view flag,
+                                                    const FlagValues& values) {
+  std::vector<Assignment> assignments;
+  absl::flat_hash_set<absl::string_view> seen;
+  for (const absl::string_view item : Items(values)) {
+    const size_t equals = item.rfind('=');
+    if (equals == absl::string_view::npos || equals == 0) {
+      return Error(kUsage, flag, " takes NAME=VALUE, not ", Quote(item));
+    }
+    const absl::string_view name = absl::StripAsciiWhitespace(item.substr(0, equals));
+    if (!seen.insert(name).second) return Error(kUsage, flag, " gives ", Quote(name), " twice");
+    assignments.emplace_back(name, absl::StripAsciiWhitespace(item.substr(equals + 1)));
+  }
+  return assignments;
+}
+
+OptionValue ParseOptionValue(const std::string& text) {
+  if (const std::optional<double> number = ParseNumber(text)) return *number;
+  const std::string lower = absl::AsciiStrToLower(text);
+  if (lower == "true" || lower == "false") return lower == "true";
+  return text;
+}
+
+}  // namespace
+
+std::optional<double> ParseNumber(absl::string_view text) {
+  std::string number(text);
+  if (number.find_first_not_of("0123456789.+-eEdD") != std::string::npos) return std::nullopt;
+  std::ranges::replace_if(
+      number, [](char c) { return c == 'd' || c == 'D'; }, 'e');
+  // Fortran drops the letter from an exponent of three digits.
+  const size_t sign = number.find_last_of("+-");
+  if (sign != std::string::npos && sign + 4 == number.size() && number.find('.') < sign &&
+      absl::ascii_isdigit(number[sign - 1])) {
+    number.insert(sign, "e");
+  }
+  double value = 0;
+  return absl::SimpleAtod(number, &value) && std::isfinite(value) ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+absl::StatusOr<std::vector<std::pair<std::string, double>>> ParseStart(const FlagValues& values) {
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--start", values));
+  std::vector<std::pair<std::string, double>> start;
+  for (const auto& [name, text] : assignments) {
+    const std::optional<double> number = ParseNumber(text);
+    if (!number) {
+      return Error(kUsage, "--start ", Quote(name), " is ", Quote(text), ", not a finite number");
+    }
+    start.emplace_back(name, *number);
+  }
+  return start;
+}
+
+absl::StatusOr<BoundsByName> ParseBounds(const FlagValues& values) {
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--bounds", values));
+  BoundsByName bounds;
+  for (const auto& [name, text] : assignments) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(text, ':');
+    const auto lower = ends.front().empty() ? Bounds().lower : ParseNumber(ends.front());
+    const auto upper = ends.back().empty() ? Bounds().upper : ParseNumber(ends.back());
+    if (ends.size() != 2 || !lower || !upper) {
+      return Error(kUsage, "--bounds ", Quote(name), " is ", Quote(text),
+                   "; it must be LOWER:UPPER, where either may be left out");
+    }
+    bounds[name] = {*lower, *upper};
+  }
+  return bounds;
+}
+
+absl::StatusOr<std::vector<OptimizerSpec>> ParseOptimizers(const FlagValues& rules,
+                                                           const FlagValues& settings) {
+  std::vector<OptimizerSpec> specs;
+  for (const absl::string_view rule : Items(rules)) specs.push_back({std::string(rule)});
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--set", settings));
+  for (const auto& [path, text] : assignments) {
+    const size_t dot = path.find('.');
+    bool used = false;
+    for (OptimizerSpec& spec : specs) {
+      if (dot == std::string::npos) {
+        spec.options.emplace(path, ParseOptionValue(text));
+      } else if (path.substr(0, dot) == spec.rule) {
+        spec.options.insert_or_assign(path.substr(dot + 1), ParseOptionValue(text));
+      } else {
+        continue;
+      }
+      used = true;
+    }
+    if (!used)
+      return Error(kUsage, "--set ", Quote(path), " is for no rule that --optimizer names");
+  }
+  for (const OptimizerSpec& spec : specs) {
+    const absl::Status status = Settings::Resolve(spec).status();
+    if (!status.ok()) return Error(kUsage, status.message());
+  }
+  return specs;
+}
+
+absl::StatusOr<OptimizerSpec> ParseOptimizer(const std::string& rule, const FlagValues& settings) {
+  STEPWELL_ASSIGN_OR_RETURN(const auto specs, ParseOptimizers({rule}, settings));
+  if (specs.size() != 1) return Error(kUsage, "--optimizer must name one rule here");
+  return specs[0];
+}
+
+absl::StatusOr<v1::Durability> ParseDurability(const std::string& value) {
+  if (value == "every-step") return v1::DURABILITY_EVERY_STEP;
+  if (value == "checkpoint") return v1::DURABILITY_CHECKPOINT;
+  return Error(kUsage, "--durability is ", Quote(value), "; it must be every-step or checkpoint");
+}
+
+}  // namespace stepwell::cli

@@ -1,0 +1,47 @@
+#include <exception>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "client/cli/command.h"
+#include "core/error/error.h"
+#include "nlohmann/json.hpp"
+#include "proto/wire/transport.h"
+
+namespace stepwell::cli {
+namespace {
+
+int Run(int argc, char** argv) {
+  CLI::App app("Optimizers as a service.", "stepwell");
+  app.set_version_flag("--version", "stepwell " STEPWELL_VERSION);
+  app.require_subcommand(1);
+  Invocation invocation;
+  AddSharedFlags(app, invocation);
+  AddSessionsCommands(app, invocation);
+  AddBenchCommand(app, invocation);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitSuccess : kExitUsage;
+  }
+
+  absl::StatusOr<int> outcome = invocation.action();
+  if (outcome.ok() && !std::cout.flush()) outcome = absl::ErrnoToStatus(errno, "cannot print");
+  if (outcome.ok()) return *outcome;
+  const std::string message(outcome.status().message());
+  std::cerr << "stepwell: " << message << "\n";
+  if (invocation.json) PrintJson({{"error", message}, {"reason", ReasonOf(outcome.status())}});
+  return HasReason(outcome.status(), kUsage) ? kExitUsage : kExitError;
+}
+
+}  // namespace
+}  // namespace stepwell::cli
+
+int main(int argc, char** argv) {
+  stepwell::KeepFreedMemory();
+  try {
+    return stepwell::cli::Run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "stepwell: " << error.what() << "\n";
+    return stepwell::cli::kExitError;
+  }
+}

@@ -1,0 +1,1 @@
+stepwell_library(process stepwell::error)

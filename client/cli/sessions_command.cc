@@ -1,0 +1,166 @@
+#include <fstream>
+#include <iostream>
+#include <memory>
+
+#include "CLI/App.hpp"
+#include "client/cli/command.h"
+#include "client/cli/flag_values.h"
+#include "client/cli/plain_numbers.h"
+#include "client/cli/session_report.h"
+#include "client/cpp/client.h"
+#include "core/error/error.h"
+#include "nlohmann/json.hpp"
+#include "proto/wire/transport.h"
+
+namespace stepwell::cli {
+namespace {
+
+// The flags of every sessions command, and what each command does with them.
+struct SessionsCommands {
+  Client Connect() const {
+    return Client(invocation.server.empty() ? kDefaultAddress : invocation.server);
+  }
+
+  absl::Status Show(const absl::StatusOr<Session>& session) const {
+    STEPWELL_RETURN_IF_ERROR(session.status());
+    STEPWELL_ASSIGN_OR_RETURN(const v1::Session description, session->Describe());
+    PrintSession(description, invocation.json);
+    return absl::OkStatus();
+  }
+
+  absl::Status Create() const {
+    STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, ParseOptimizer(optimizer, settings));
+    STEPWELL_ASSIGN_OR_RETURN(const auto values, ParseStart(start));
+    STEPWELL_ASSIGN_OR_RETURN(const v1::Durability chosen, ParseDurability(durability));
+    SessionOptions options{.exist_ok = exist_ok};
+    STEPWELL_ASSIGN_OR_RETURN(options.bounds, ParseBounds(bounds));
+    options.settings.set_durability(chosen);
+    if (expire_after) options.settings.set_expire_after_seconds(*expire_after);
+    std::vector<TensorView> scalars;
+    scalars.reserve(values.size());
+    for (const auto& [name, value] : values)
+      scalars.emplace_back(name, std::span(&value, 1), Shape());
+    return Show(Connect().CreateSession(id, spec, scalars, options));
+  }
+
+  absl::Status Get() const {
+    STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    STEPWELL_ASSIGN_OR_RETURN(const Reading reading, session.ReadParameters());
+    PrintParameters(reading.parameters, {{"step", reading.step}});
+    return absl::OkStatus();
+  }
+
+  absl::Status Step() const {
+    std::ifstream named(file);
+    if (file != "-" && !named) return absl::ErrnoToStatus(errno, "cannot read " + Quote(file));
+    const std::string source = file == "-" ? "standard input" : file;
+    STEPWELL_ASSIGN_OR_RETURN(const auto numbers,
+                              ReadNumbers(file == "-" ? std::cin : named, source));
+    STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    STEPWELL_ASSIGN_OR_RETURN(const v1::Session description, session.Describe());
+    std::vector<Buffer> arrays;
+    STEPWELL_ASSIGN_OR_RETURN(const auto gradients, ShareOut(numbers, source, description, arrays));
+    STEPWELL_ASSIGN_OR_RETURN(const StepResult result, session.Step(gradients, step_options));
+    PrintParameters(result.parameters, {{"step", result.step}, {"repeated", result.repeated}});
+    return absl::OkStatus();
+  }
+
+  absl::Status List() const {
+    STEPWELL_ASSIGN_OR_RETURN(const auto sessions, Connect().ListSessions());
+    PrintSummaries(sessions, invocation.json);
+    return absl::OkStatus();
+  }
+
+  absl::Status Describe() const { return Show(Connect().OpenSession(id)); }
+
+  absl::Status Delete() const {
+    STEPWELL_RETURN_IF_ERROR(Connect().DeleteSession(id));
+    if (invocation.json) PrintJson({{"deleted", id}});
+    return absl::OkStatus();
+  }
+
+  absl::Status Export() const {
+    STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    STEPWELL_ASSIGN_OR_RETURN(const uint64_t step, session.Export(file));
+    if (invocation.json) PrintJson({{"file", file}, {"step", step}});
+    return absl::OkStatus();
+  }
+
+  absl::Status Import() const { return Show(Connect().ImportSession(id, file)); }
+
+  absl::Status Clone() const {
+    STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    return Show(session.Clone(new_id));
+  }
+
+  void PrintParameters(const Tensors& parameters, nlohmann::ordered_json about) const {
+    if (!invocation.json) return PrintNumbers(parameters.views());
+    about["parameters"] = ToJson(parameters);
+    PrintJson(about);
+  }
+
+  const Invocation& invocation;
+  std::string id;
+  std::string new_id;
+  std::string file = "-";
+  std::string optimizer = "adadelta";
+  std::string durability = "every-step";
+  FlagValues start;
+  FlagValues settings;
+  FlagValues bounds;
+  bool exist_ok = false;
+  std::optional<double> expire_after;
+  RemoteStepOptions step_options;
+};
+
+}  // namespace
+
+void AddSessionsCommands(CLI::App& app, Invocation& invocation) {
+  using Commands = SessionsCommands;
+  const auto flags = std::make_shared<Commands>(invocation);
+  CLI::App& sessions = AddCommand(app, invocation, "sessions", "Work with a server's sessions", {});
+  sessions.require_subcommand(1);
+  const auto add = [&](const std::string& name, const std::string& description,
+                       absl::Status (Commands::*run)() const) -> CLI::App& {
+    CLI::App& command =
+        AddCommand(sessions, invocation, name, description, [flags, run]() -> absl::StatusOr<int> {
+          STEPWELL_RETURN_IF_ERROR(((*flags).*run)());
+          return kExitSuccess;
+        });
+    if (run != &Commands::List) command.add_option("ID", flags->id, "The session")->required();
+    return command;
+  };
+
+  CLI::App& create = add("create", "Create a session of named numbers", &Commands::Create);
+  AddListFlag(create, "--start", flags->start, "x1=0,x2=0")->required();
+  create.add_option("--optimizer", flags->optimizer, "The rule")->capture_default_str();
+  AddListFlag(create, "--set", flags->settings, "The rule's options: lr=0.1,rho=0.9");
+  AddListFlag(create, "--bounds", flags->bounds, "x1=-1:1,x2=:0");
+  create.add_option("--durability", flags->durability, "every-step (the default) or checkpoint");
+  create.add_option("--expire-after", flags->expire_after, "Seconds after its last change");
+  create.add_flag("--exist-ok", flags->exist_ok, "If it exists, leave it as it is");
+
+  add("get", "Print the parameters, one number on each line", &Commands::Get);
+  CLI::App& step = add("step", "Apply a gradient, and print the new parameters", &Commands::Step);
+  step.add_option("FILE", flags->file, "The gradient's numbers. Default: standard input");
+  step.add_option("--lr", flags->step_options.lr, "The learning rate of this step alone");
+  CLI::Option* writer = step.add_option("--writer", flags->step_options.writer,
+                                        "Applies this step once, however often it is sent");
+  step.add_option("--sequence", flags->step_options.sequence, "Counts the writer's steps from 1")
+      ->needs(writer);
+
+  add("list", "List the sessions", &Commands::List);
+  add("show", "Describe a session", &Commands::Describe);
+  add("delete", "Delete a session", &Commands::Delete);
+  add("export", "Save a session as a safetensors file", &Commands::Export)
+      .add_option("FILE", flags->file)
+      ->required();
+  add("import", "Create a session from an exported file", &Commands::Import)
+      .add_option("FILE", flags->file)
+      ->required();
+  add("clone", "Copy a session on the server", &Commands::Clone)
+      .add_option("NEW_ID", flags->new_id)
+      ->required();
+}
+
+}  // namespace stepwell::cli

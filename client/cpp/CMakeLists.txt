@@ -1,0 +1,1 @@
+stepwell_library(client stepwell::convert stepwell::wire absl::synchronization)

@@ -1,0 +1,91 @@
+#include "client/cpp/client.h"
+
+#include <utility>
+
+#include "client/cpp/files.h"
+#include "client/cpp/lane.h"
+#include "proto/convert/optimizer.h"
+
+namespace stepwell {
+namespace {
+
+absl::StatusOr<v1::StreamResponse> Upload(const std::shared_ptr<Connection>& connection,
+                                          const v1::StreamRequest& request, ByteSpans payload) {
+  const Loan loan;
+  Exchange exchange(connection, SessionMethod("Stream"), /*streaming=*/true);
+  exchange.Send(FrameWriter(request, std::move(payload), loan.owner()), Effect::kChanges);
+  v1::StreamResponse response;
+  STEPWELL_RETURN_IF_ERROR(exchange.Receive(response).status());
+  return response;
+}
+
+}  // namespace
+
+Client::Client(std::string address, ClientOptions options)
+    : connection_(std::make_shared<Connection>(std::move(address), std::move(options))) {}
+
+absl::StatusOr<Session> Client::CreateSession(const std::string& id, const OptimizerSpec& optimizer,
+                                              absl::Span<const TensorView> parameters,
+                                              const SessionOptions& options) const {
+  v1::StreamRequest request;
+  v1::CreateSessionRequest& create = *request.mutable_create_session();
+  create.set_session_id(id);
+  STEPWELL_ASSIGN_OR_RETURN(*create.mutable_optimizer(), ToProto(optimizer));
+  for (const auto& [name, bounds] : options.bounds)
+    (*create.mutable_bounds())[name] = ToProto(bounds);
+  *create.mutable_settings() = options.settings;
+  create.set_exist_ok(options.exist_ok);
+  create.set_request_id(RandomName());
+  STEPWELL_ASSIGN_OR_RETURN(ByteSpans payload, Attach(parameters, *create.mutable_parameters()));
+  STEPWELL_ASSIGN_OR_RETURN(const auto response, Upload(connection_, request, std::move(payload)));
+  return Session(connection_, response.create_session().session());
+}
+
+absl::StatusOr<Session> Client::OpenSession(const std::string& id) const {
+  v1::GetSessionRequest request;
+  request.set_session_id(id);
+  STEPWELL_ASSIGN_OR_RETURN(const auto response,
+                            CallOnce<v1::GetSessionResponse>(
+                                connection_, SessionMethod("GetSession"), request, Effect::kReads));
+  return Session(connection_, response.session());
+}
+
+absl::StatusOr<Session> Client::ImportSession(const std::string& id,
+                                              const std::filesystem::path& file) const {
+  STEPWELL_ASSIGN_OR_RETURN(const Buffer contents, ReadWholeFile(file));
+  v1::StreamRequest request;
+  request.mutable_import_session()->set_session_id(id);
+  request.mutable_import_session()->set_request_id(RandomName());
+  STEPWELL_ASSIGN_OR_RETURN(const auto response, Upload(connection_, request, {contents.bytes()}));
+  return Session(connection_, response.import_session().session());
+}
+
+absl::Status Client::DeleteSession(const std::string& id) const {
+  // Naming the incarnation keeps a late retry from deleting a later session with this id.
+  const absl::StatusOr<Session> session = OpenSession(id);
+  if (session.ok()) return session->Delete();
+  const bool unloadable = HasReason(session.status(), reason::kDamaged) ||
+                          HasReason(session.status(), reason::kMemoryExhausted);
+  if (!unloadable) return session.status();
+  v1::DeleteSessionRequest request;
+  request.set_session_id(id);
+  return CallOnce<v1::DeleteSessionResponse>(connection_, SessionMethod("DeleteSession"), request,
+                                             Effect::kChanges)
+      .status();
+}
+
+absl::StatusOr<std::vector<v1::SessionSummary>> Client::ListSessions() const {
+  std::vector<v1::SessionSummary> sessions;
+  v1::ListSessionsRequest request;
+  request.set_page_size(1000);
+  do {
+    STEPWELL_ASSIGN_OR_RETURN(
+        const auto page, CallOnce<v1::ListSessionsResponse>(
+                             connection_, SessionMethod("ListSessions"), request, Effect::kReads));
+    sessions.insert(sessions.end(), page.sessions().begin(), page.sessions().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return sessions;
+}
+
+}  // namespace stepwell

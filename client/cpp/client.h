@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/session.h"
+#include "core/optimizer/optimizer.h"
+#include "stepwell/v1/session.pb.h"
+
+namespace stepwell {
+
+struct SessionOptions {
+  // Joins a session that exists with the same rule and tensors, and leaves it as it is.
+  bool exist_ok = false;
+  BoundsByName bounds;
+  // Durability and expiry.
+  v1::SessionSettings settings;
+};
+
+// A connection to a Stepwell server. Thread-safe, and cheap to copy.
+//
+//   stepwell::Client client("127.0.0.1:50051");
+//   auto session = client.CreateSession("demo", {"adadelta", {{"rho", 0.9}}}, {{"x", start}});
+//   auto result = session->Step({{"x", gradient}});
+//   result->parameters.Values<double>("x");
+//
+// It connects on first use, and retries through a restart of the server.
+class Client {
+ public:
+  explicit Client(std::string address, ClientOptions options = {});
+
+  absl::StatusOr<Session> CreateSession(const std::string& id, const OptimizerSpec& optimizer,
+                                        absl::Span<const TensorView> parameters,
+                                        const SessionOptions& options = {}) const;
+  absl::StatusOr<Session> OpenSession(const std::string& id) const;
+  // From a file that Session::Export wrote.
+  absl::StatusOr<Session> ImportSession(const std::string& id,
+                                        const std::filesystem::path& file) const;
+  // Even one that is damaged.
+  absl::Status DeleteSession(const std::string& id) const;
+  // Every page.
+  absl::StatusOr<std::vector<v1::SessionSummary>> ListSessions() const;
+
+  const std::shared_ptr<Connection>& connection() const { return connection_; }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace stepwell

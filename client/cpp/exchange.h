@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/notification.h"
+#include "client/cpp/connection.h"
+#include "core/error/error.h"
+#include "core/tensor/buffer.h"
+#include "proto/wire/frames.h"
+
+namespace stepwell {
+
+class Stream;
+
+// Whether it matters that a request may have been applied without being answered.
+enum class Effect { kReads, kChanges };
+
+// The incarnation that a request named no longer exists.
+bool SaysSessionIsGone(const absl::Status& status);
+
+// Requests to one method, each answered in turn. If the server is lost, those that are unanswered
+// are sent again, so each must be safe to repeat. Not thread-safe.
+class Exchange {
+ public:
+  // Unless `streaming`, there is one request.
+  Exchange(std::shared_ptr<Connection> connection, std::string method, bool streaming);
+  Exchange(Exchange&&) noexcept;
+  ~Exchange();
+
+  // A failure to send shows in Receive.
+  void Send(FrameWriter request, Effect effect);
+
+  // Reads the oldest unanswered request's reply, and returns its payload. A failure drops all the
+  // unanswered requests. None of them was applied, unless it is OUTCOME_UNKNOWN.
+  template <class Response>
+  absl::StatusOr<std::shared_ptr<const Buffer>> Receive(Response& response) {
+    if constexpr (CarriesPayload<Response>) {
+      return Receive(response, [&response] { return response.payload_size(); });
+    } else {
+      return Receive(response, nullptr);
+    }
+  }
+
+  size_t unanswered() const { return unanswered_.size(); }
+
+ private:
+  struct Request {
+    FrameWriter frames;
+    Effect effect;
+    // An attempt may have reached the server, and was not answered.
+    bool in_doubt = false;
+  };
+  using Payload = std::shared_ptr<const Buffer>;
+
+  absl::StatusOr<Payload> Receive(google::protobuf::MessageLite& response,
+                                  const std::function<size_t()>& payload_size);
+  absl::StatusOr<Payload> ReadReply(google::protobuf::MessageLite& response,
+                                    const std::function<size_t()>& payload_size);
+  void Write(FrameWriter frames);
+  void Reopen();
+  absl::Status GiveUp(const absl::Status& last);
+  std::shared_ptr<Buffer> BufferFor(size_t size);
+
+  std::shared_ptr<Connection> connection_;
+  std::string method_;
+  bool streaming_;
+  std::unique_ptr<Stream> stream_;
+  std::deque<Request> unanswered_;
+  // A loop holds one reply while it receives the next, and fresh pages are slow.
+  std::array<std::shared_ptr<Buffer>, 2> recent_;
+};
+
+// Lets frames borrow a caller's memory. Destruction waits until gRPC has let go of it.
+class Loan {
+ public:
+  Loan() : owner_(&returned_, [](absl::Notification* returned) { returned->Notify(); }) {}
+  ~Loan() {
+    owner_.reset();
+    returned_.WaitForNotification();
+  }
+
+  const std::shared_ptr<const void>& owner() const { return owner_; }
+
+ private:
+  absl::Notification returned_;
+  std::shared_ptr<const void> owner_;
+};
+
+// Calls a method that takes one request and gives one reply.
+template <class Response>
+absl::StatusOr<Response> CallOnce(const std::shared_ptr<Connection>& connection,
+                                  const std::string& method,
+                                  const google::protobuf::MessageLite& request, Effect effect) {
+  Exchange exchange(connection, method, /*streaming=*/false);
+  exchange.Send(FrameWriter(request), effect);
+  Response response;
+  STEPWELL_RETURN_IF_ERROR(exchange.Receive(response).status());
+  return response;
+}
+
+}  // namespace stepwell

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/tensors.h"
+#include "core/kernels/kernels.h"
+#include "core/rules/options.h"
+#include "stepwell/v1/session.pb.h"
+
+namespace stepwell {
+
+class Lane;
+class SessionLink;
+
+struct RemoteStepOptions {
+  Reply reply = Reply::kParameters;
+  // By default, each parameter's own.
+  std::optional<DType> reply_dtype;
+  // For this step alone.
+  std::optional<double> lr;
+  // Set these to make a step safe to send again from another process, or after a restart.
+  std::string writer;
+  uint64_t sequence = 1;
+};
+
+struct StepResult {
+  // What was added to the parameters. Fails for a repeat, whose updates must not be added again.
+  absl::StatusOr<Tensors> updates() const;
+
+  uint64_t step = 0;
+  // The step had been applied before, and was not applied again.
+  bool repeated = false;
+  // These two are absent for a repeat.
+  std::optional<double> lr;
+  std::optional<double> gradient_norm;
+  // Of the tensors that had a gradient, with Reply::kParameters.
+  Tensors parameters;
+
+ private:
+  friend class Lane;
+  Tensors updates_;
+};
+
+// A session's numbers at one step.
+struct Reading {
+  uint64_t step = 0;
+  Tensors parameters;
+  // The slots of each parameter, by its name.
+  std::map<std::string, Tensors> state;
+};
+
+// Steps that are sent ahead of their replies, and applied in order. Not thread-safe.
+class Pipeline {
+ public:
+  Pipeline(Pipeline&&) noexcept;
+  // Steps whose replies were not received may or may not be applied.
+  ~Pipeline();
+
+  // Copies the gradients, and does not wait for the reply.
+  absl::Status Send(absl::Span<const TensorView> gradients, const RemoteStepOptions& options = {});
+  // The oldest step's result. A failure also fails, and drops, the steps behind it.
+  absl::StatusOr<StepResult> Receive();
+
+ private:
+  friend class Session;
+  explicit Pipeline(std::shared_ptr<SessionLink> link);
+
+  std::shared_ptr<SessionLink> link_;
+  std::unique_ptr<Lane> lane_;
+};
+
+// A handle on one incarnation of a session on a server. Thread-safe, and cheap to copy.
+//
+// Every change is applied exactly once, through lost connections and restarts. A failure other than
+// OUTCOME_UNKNOWN has changed nothing. Tensors may be of any size.
+class Session {
+ public:
+  Session(std::shared_ptr<Connection> connection, const v1::Session& description);
+
+  const std::string& id() const;
+
+  // A parameter with no gradient keeps its values and its state.
+  absl::StatusOr<StepResult> Step(absl::Span<const TensorView> gradients,
+                                  const RemoteStepOptions& options = {}) const;
+  Pipeline OpenPipeline() const { return Pipeline(link_); }
+
+  absl::StatusOr<v1::Session> Describe() const;
+  // Of every tensor, if `names` is empty.
+  absl::StatusOr<Reading> ReadParameters(const std::vector<std::string>& names = {}) const;
+  absl::StatusOr<Reading> ReadState(const std::vector<std::string>& names = {}) const;
+
+  // Fails as STEP_MISMATCH unless the session is at `expected_step`. Returns the new step.
+  absl::StatusOr<uint64_t> SetParameters(absl::Span<const TensorView> parameters,
+                                         uint64_t expected_step) const;
+  absl::Status SetOptions(const Options& changes) const;
+  absl::Status ResetState(const std::vector<std::string>& names = {}) const;
+
+  // Writes a safetensors file, whole or not at all. Returns the step that it holds.
+  absl::StatusOr<uint64_t> Export(const std::filesystem::path& file) const;
+  absl::StatusOr<Session> Clone(const std::string& new_id) const;
+  // Succeeds if this incarnation is gone, whoever deleted it.
+  absl::Status Delete() const;
+
+ private:
+  std::shared_ptr<SessionLink> link_;
+};
+
+}  // namespace stepwell

@@ -1,0 +1,86 @@
+#include "client/cpp/stream.h"
+
+#include "core/error/error.h"
+#include "grpcpp/channel.h"
+#include "proto/wire/transport.h"
+
+namespace stepwell {
+
+Stream::Stream(const Connection& connection, const std::string& method)
+    : call_(grpc::GenericStub(connection.channel()).PrepareCall(&context_, method, &queue_)) {
+  call_->StartCall(Begin(other_));
+  started_ = Await(other_);
+}
+
+Stream::~Stream() {
+  if (!finished_) {
+    Cancel();
+    Finish().IgnoreError();
+  }
+  queue_.Shutdown();
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue_.Next(&tag, &ok)) {
+  }
+}
+
+bool Stream::Write(const grpc::ByteBuffer& frame, bool last) {
+  if (!other_.ok || !read_.ok) return false;
+  call_->Write(frame, last ? grpc::WriteOptions().set_last_message() : grpc::WriteOptions(),
+               Begin(other_));
+  while (other_.pending) {
+    KeepReading();
+    AwaitOne();
+  }
+  return other_.ok;
+}
+
+std::optional<grpc::ByteBuffer> Stream::Read() {
+  if (received_.empty()) {
+    KeepReading();
+    Await(read_);
+  }
+  if (received_.empty()) return std::nullopt;
+  std::optional<grpc::ByteBuffer> frame(std::in_place);
+  frame->Swap(&received_.front());
+  received_.pop_front();
+  return frame;
+}
+
+absl::Status Stream::Finish() {
+  while (Read()) {
+  }
+  grpc::Status status;
+  call_->Finish(&status, Begin(other_));
+  Await(other_);
+  finished_ = true;
+  const auto code = static_cast<absl::StatusCode>(status.error_code());
+  const auto& trailers = context_.GetServerTrailingMetadata();
+  const auto reason = trailers.find(kReasonTrailer);
+  if (reason == trailers.end()) return {code, status.error_message()};
+  return MakeError({code, {reason->second.data(), reason->second.size()}}, status.error_message());
+}
+
+void* Stream::Begin(Operation& operation) {
+  operation.pending = true;
+  return &operation;
+}
+
+void Stream::KeepReading() {
+  if (!read_.pending && read_.ok) call_->Read(&incoming_, Begin(read_));
+}
+
+void Stream::AwaitOne() {
+  void* tag = nullptr;
+  bool ok = false;
+  queue_.Next(&tag, &ok);
+  *static_cast<Operation*>(tag) = {.pending = false, .ok = ok};
+  if (tag == &read_ && ok) received_.emplace_back().Swap(&incoming_);
+}
+
+bool Stream::Await(Operation& operation) {
+  while (operation.pending) AwaitOne();
+  return operation.ok;
+}
+
+}  // namespace stepwell

@@ -20,12 +20,12 @@ bool LeavesDoubt(const absl::Status& status) {
   return IsLost(status) || HasReason(status, reason::kOutcomeUnknown);
 }
 
-}  // namespace
-
 bool SaysSessionIsGone(const absl::Status& status) {
   return HasReason(status, reason::kIncarnationChanged) ||
          HasReason(status, reason::kSessionNotFound);
 }
+
+}  // namespace
 
 Exchange::Exchange(std::shared_ptr<Connection> connection, std::string method, bool streaming)
     : connection_(std::move(connection)), method_(std::move(method)), streaming_(streaming) {}

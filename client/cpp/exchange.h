@@ -20,9 +20,6 @@ class Stream;
 // Whether it matters that a request may have been applied without being answered.
 enum class Effect { kReads, kChanges };
 
-// The incarnation that a request named no longer exists.
-bool SaysSessionIsGone(const absl::Status& status);
-
 // Requests to one method, each answered in turn. If the server is lost, those that are unanswered
 // are sent again, so each must be safe to repeat. Not thread-safe.
 class Exchange {

@@ -172,7 +172,7 @@ absl::Status Session::Delete() const {
       CallOnce<v1::DeleteSessionResponse>(link_->connection, SessionMethod("DeleteSession"),
                                           link_->Address(request), Effect::kChanges)
           .status();
-  return SaysSessionIsGone(status) ? absl::OkStatus() : status;
+  return HasReason(status, reason::kSessionNotFound) ? absl::OkStatus() : status;
 }
 
 }  // namespace stepwell

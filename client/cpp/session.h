@@ -81,7 +81,8 @@ class Pipeline {
 // A handle on one incarnation of a session on a server. Thread-safe, and cheap to copy.
 //
 // Every change is applied exactly once, through lost connections and restarts. A failure other than
-// OUTCOME_UNKNOWN has changed nothing. Tensors may be of any size.
+// OUTCOME_UNKNOWN has changed nothing, except that after INCARNATION_CHANGED the session may have
+// gone back to any step, the one being sent included. Tensors may be of any size.
 class Session {
  public:
   Session(std::shared_ptr<Connection> connection, const v1::Session& description);
@@ -107,7 +108,8 @@ class Session {
   // Writes a safetensors file, whole or not at all. Returns the step that it holds.
   absl::StatusOr<uint64_t> Export(const std::filesystem::path& file) const;
   absl::StatusOr<Session> Clone(const std::string& new_id) const;
-  // Succeeds if this incarnation is gone, whoever deleted it.
+  // Succeeds if the session is gone, whoever deleted it. Fails as INCARNATION_CHANGED, and deletes
+  // nothing, if it was created again or went back.
   absl::Status Delete() const;
 
  private:

@@ -1,0 +1,2 @@
+stepwell_test(process_faults stepwell::client stepwell::robustness_support)
+add_dependencies(process_faults_test stepwell-server)

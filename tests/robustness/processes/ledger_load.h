@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace stepwell::testing {
+
+// Load on whatever serves an address, checked against the model in history.h. It keeps three
+// sessions busy: a durable one, a checkpoint one, and a durable one whose steps come in chunks.
+// Each is created, stepped and read by several clients at once, deleted, and created again.
+class LedgerLoad {
+ public:
+  struct Counts {
+    std::atomic<uint64_t> sessions = 0;
+    std::atomic<uint64_t> steps = 0;
+    std::atomic<uint64_t> repeats = 0;
+  };
+
+  // Half of the steps name their writer themselves, with this prefix.
+  static constexpr const char* kWriterPrefix = "event-";
+
+  LedgerLoad(const std::string& address, uint64_t seed);
+
+  // Lets the calls in progress end, so the address must still be served.
+  void Stop() { threads_.clear(); }
+
+  const Counts& counts() const { return counts_; }
+  // What has been found wrong so far.
+  std::vector<std::string> faults() const;
+
+ private:
+  class Ledger;
+
+  Counts counts_;
+  mutable std::mutex mutex_;
+  std::vector<std::string> faults_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace stepwell::testing

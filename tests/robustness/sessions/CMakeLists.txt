@@ -1,0 +1,1 @@
+stepwell_test(session_faults stepwell::sessions stepwell::robustness_support)

@@ -1,0 +1,97 @@
+// format-1 is a store as the first release wrote it. Never change it: add a folder for a new
+// format.
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "proto/convert/optimizer.h"
+#include "tests/robustness/sessions/local_server.h"
+#include "tests/server/store/support/folder_image.h"
+#include "tests/server/store/support/plain_store.h"
+#include "tests/support/optimizers.h"
+#include "tests/support/paths.h"
+#include "tests/support/status_matchers.h"
+
+namespace stepwell::testing {
+namespace {
+
+constexpr size_t kSampleSize = 19;
+
+FolderImage FormatOne() { return ReadFolder(SourcePath("tests/robustness/sessions/format-1")); }
+
+std::string BitsOfEverySession(LocalServer& server) {
+  std::string bits;
+  const v1::ListSessionsResponse listed = server.Call(v1::ListSessionsRequest()).value();
+  for (const v1::SessionSummary& session : listed.sessions()) {
+    bits += server.Bits(session.session_id()).value();
+  }
+  return bits;
+}
+
+// Leaves a snapshot that has state, and a log with each kind of change.
+void WriteSampleSession(LocalServer& server, const std::string& id, const OptimizerSpec& rule) {
+  v1::CreateSessionRequest create = CreateRequest(id, rule, kSampleSize);
+  create.mutable_settings()->set_remember_writers_seconds(1e10);
+  (*create.mutable_bounds())["b"].set_upper(1);
+  ASSERT_OK(server.Call(create));
+  uint64_t step = 0;
+  const auto records = [&] { return ReadSession(server.store(), id).value().records.size(); };
+  do {
+    ASSERT_OK(server.Call(StepRequest(id, kSampleSize, ++step)));
+  } while (step == 1 || records() > 2);
+
+  v1::SetOptionsRequest set_options;
+  set_options.set_session_id(id);
+  *set_options.mutable_optimizer() = ToProto({rule.rule, {{"lr", 0.25}}}).value();
+  ASSERT_OK(server.Call(set_options));
+  v1::ResetStateRequest reset;
+  reset.set_session_id(id);
+  reset.add_names("b");
+  ASSERT_OK(server.Call(reset));
+  v1::SetParametersRequest set_parameters;
+  set_parameters.set_session_id(id);
+  set_parameters.set_expected_step(step);
+  *set_parameters.add_parameters() = create.parameters(1);
+  ASSERT_OK(server.Call(set_parameters));
+  ASSERT_OK(server.Call(StepRequest(id, kSampleSize, ++step)));
+  ASSERT_EQ(records(), 6);
+}
+
+TEST(StoredFormat, OneIsReadWithTheSameBitsAndRemembersItsWriters) {
+  const ScratchFolder folder;
+  WriteFolder(FormatOne(), folder.path());
+  LocalServer server({.folder = folder.path()});
+  EXPECT_EQ(BitsOfEverySession(server), FormatOne()["bits.txt"]);
+  EXPECT_TRUE(server.Call(StepRequest("adam", kSampleSize, 1)).value().repeated());
+  EXPECT_FALSE(server.Call(StepRequest("adam", kSampleSize, 1, "new")).value().repeated());
+}
+
+// With STEPWELL_SAMPLE_FOLDER set, this leaves a sample of the present format there.
+TEST(StoredFormat, ReplaysEveryRuleAndEveryKindOfChangeToTheSameBits) {
+  const ScratchFolder scratch;
+  const char* keep = std::getenv("STEPWELL_SAMPLE_FOLDER");
+  const server::SqliteOptions options{.folder = keep == nullptr ? scratch.path() : keep,
+                                      .part_bytes = 512,
+                                      .checkpoint_bytes = 65536};
+  std::string bits;
+  {
+    LocalServer server(options);
+    for (const OptimizerSpec& rule : RuleVariants()) {
+      const std::string id = rule.rule + (rule.options.empty() ? "" : " with options");
+      ASSERT_NO_FATAL_FAILURE(WriteSampleSession(server, id, rule));
+    }
+    v1::CreateSessionRequest create = CreateRequest("checkpoint", {"adam"}, kSampleSize);
+    create.mutable_settings()->set_durability(v1::DURABILITY_CHECKPOINT);
+    ASSERT_OK(server.Call(create));
+    ASSERT_OK(server.Call(StepRequest("checkpoint", kSampleSize, 1)));
+    ASSERT_OK(server.sessions().SaveAll());
+    bits = BitsOfEverySession(server);
+  }
+  WriteFolder({{"bits.txt", bits}}, options.folder);
+  LocalServer reopened(options);
+  EXPECT_EQ(BitsOfEverySession(reopened), bits);
+}
+
+}  // namespace
+}  // namespace stepwell::testing

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/rules/options.h"
+#include "server/sessions/sessions.h"
+#include "server/store/sqlite_store.h"
+
+namespace stepwell::testing {
+
+// The sessions layer on a real store, in this process. Throws if the store does not open.
+// Going out of scope is like a kill: it does not save checkpoint sessions.
+class LocalServer {
+ public:
+  explicit LocalServer(const server::SqliteOptions& options, size_t memory = size_t{1} << 30)
+      : store_(server::OpenSqliteStore(options).value()),
+        budget_(memory, executor_),
+        sessions_(*store_, budget_, executor_) {}
+
+  // The request's tensors must hold their own elements.
+  template <class Request>
+  auto Call(const Request& request) {
+    auto reply = server::Launch(sessions_.Handle(request, server::Payload())).get();
+    using Result = absl::StatusOr<decltype(reply->message)>;
+    return reply.ok() ? Result(std::move(reply->message)) : Result(reply.status());
+  }
+
+  // A session's step, parameters and state, exactly, as lines of text.
+  absl::StatusOr<std::string> Bits(const std::string& id);
+
+  server::Store& store() { return *store_; }
+  server::Sessions& sessions() { return sessions_; }
+
+ private:
+  std::unique_ptr<server::Store> store_;
+  server::Executor executor_;
+  server::MemoryBudget budget_;
+  server::Sessions sessions_;
+};
+
+// Requests for a session with two tensors: "w", of `size` float32, and "b", of two float64.
+v1::CreateSessionRequest CreateRequest(const std::string& id, const OptimizerSpec& rule,
+                                       size_t size);
+// The gradients follow from `sequence`.
+v1::StepRequest StepRequest(const std::string& id, size_t size, uint64_t sequence,
+                            const std::string& writer = "writer");
+
+}  // namespace stepwell::testing

@@ -1,2 +1,5 @@
 add_subdirectory(update)
 add_subdirectory(fits)
+if(STEPWELL_SERVICE)
+  add_subdirectory(many_sessions)
+endif()

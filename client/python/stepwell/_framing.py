@@ -17,6 +17,10 @@ Bytes = NDArray[np.uint8]
 
 CHUNK_BYTES = 1 << 20
 
+# gRPC copies each chunk through several short-lived buffers. Until glibc has seen a larger block
+# freed, it hands them back to the system every time, and faulting them in again doubles a step.
+np.empty(16 * CHUNK_BYTES, np.uint8)
+
 _VARINT, _DELIMITED = 0, 2
 _PAYLOAD_SIZE_TAG = 14 << 3 | _VARINT
 _CHUNK_TAG = 15 << 3 | _DELIMITED

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -45,10 +47,9 @@ struct Trial {
   StopReason reason;
 };
 
-// A fit on the side, from `x`, until a step promises no more than `enough`.
-std::optional<Trial> TryFrom(DataLoss& loss, const Trail& trail, std::vector<double> x,
+// A fit on the side, until a step promises no more than `enough`.
+std::optional<Trial> TryFrom(DataLoss& loss, const Trail& trail, std::optional<Point> start,
                              int64_t max_steps, double enough = 0) {
-  std::optional<Point> start = loss.At(std::move(x));
   if (!start || !start->IsFinite()) return std::nullopt;
   Trail branch = trail.Branch(*std::move(start), max_steps);
   Basin basin;
@@ -72,12 +73,13 @@ bool SearchForStart(DataLoss& loss, Trail& trail, const std::vector<bool>& open)
   FitProblem smooth = (*sampled).problem();
   if (smooth.shape.kind == Loss::kAbsolute || smooth.shape.kind == Loss::kHuber) smooth.shape = {};
   DataLoss sample(smooth, loss.watch());
-  const std::optional<Trial> plain = TryFrom(sample, trail, trail.point().x, 5 * kSteps);
+  const std::optional<Trial> plain = TryFrom(sample, trail, sample.At(trail.point().x), 5 * kSteps);
   if (!plain) return false;
   Point best = plain->point;
   Guesser guesser(trail.point().x, open, trail.box(), smooth.rows);
   for (size_t i = 0; i < guesses && !trail.watch().Interrupted(); ++i) {
-    std::optional<Trial> trial = TryFrom(sample, trail, guesser.Next(), kSteps, 1e-6 * best.loss);
+    std::optional<Trial> trial =
+        TryFrom(sample, trail, sample.At(guesser.Next()), kSteps, 1e-6 * best.loss);
     // Rounding must not choose between fits that are both perfect.
     const double margin = 0.01 * best.loss + 1e3 * best.noise;
     if (trial && trial->point.loss < best.loss - margin) best = std::move(trial->point);
@@ -90,7 +92,7 @@ void Rehearse(DataLoss& loss, Trail& trail) {
   const size_t count = RowsInRehearsal(*loss.problem().model, loss.problem().rows.count);
   if (count == 0 || trail.Stop()) return;
   SampledLoss sample(loss, count);
-  const std::optional<Trial> trial = TryFrom(*sample, trail, trail.point().x, 1000);
+  const std::optional<Trial> trial = TryFrom(*sample, trail, (*sample).At(trail.point().x), 1000);
   if (trial && trial->reason == StopReason::kSolved) trail.AdvanceIfBetter(loss.At(trial->point.x));
 }
 
@@ -105,6 +107,7 @@ Ending SharpenCorner(DataLoss& loss, Trail& trail) {
   if (target.kind == Loss::kHuber) rounded.l2 /= target.delta;
   DataLoss sharp(rounded, loss.watch());
   std::vector<double> x = trail.point().x;
+  std::vector<double> stride(x.size());
   std::optional<Trial> trial;
   for (double delta = std::numeric_limits<double>::infinity();;) {
     const std::optional<Point> point = sharp.At(x);
@@ -114,8 +117,14 @@ Ending SharpenCorner(DataLoss& loss, Trail& trail) {
     if (delta <= std::max({target.delta, point->noise, 1e-150})) break;
     rounded.shape.delta = delta;
     DataLoss smooth(rounded, loss.watch());
-    trial = TryFrom(smooth, trail, x, 1000, 0.1 * delta / static_cast<double>(rounded.rows.count));
+    // The fits lie on a path that straightens as delta shrinks, so look ahead along it.
+    std::optional<Point> from = smooth.At(x);
+    std::optional<Point> ahead = smooth.At(trail.box().Move(x, stride, 0.1));
+    if (!from || !ahead) return trail.watch().reason();
+    const double enough = 0.1 * delta / static_cast<double>(rounded.rows.count);
+    trial = TryFrom(smooth, trail, ahead->loss < from->loss ? ahead : from, 1000, enough);
     if (!trial) continue;
+    std::ranges::transform(trial->point.x, x, stride.begin(), std::minus());
     x = trial->point.x;
     trail.AdvanceIfBetter(loss.At(x));
   }
@@ -153,6 +162,7 @@ Ending FitNonlinear(DataLoss& loss, Trail& trail, Basin& basin) {
   // Gauss-Newton also stalls at a true minimum that lies on a corner, or where the residuals bend
   // the loss more than the model's slopes do. L-BFGS can tell.
   const Ending second_opinion = MinimizeWithLbfgs(loss, trail);
+  basin = {};
   if (second_opinion.reason != StopReason::kSolved) return second_opinion;
   ending = fit();
   return ending.reason == StopReason::kStalled && !ending.parameter ? second_opinion : ending;

@@ -225,7 +225,11 @@ void Transpose(ColumnPointers columns, size_t rows, double* out) {
   const size_t width = columns.size();
   for (size_t j = 0; j < width; ++j) {
     const double* const column = columns[j];
-    HWY_UNROLL(8) for (size_t i = 0; i < rows; ++i) out[i * width + j] = column[i];
+    for (size_t i = 0; i < rows; i += kRowPadding) {
+      __builtin_prefetch(column + rows + i);
+      double* const to = out + i * width + j;
+      HWY_UNROLL(8) for (size_t k = 0; k < kRowPadding; ++k) to[k * width] = column[i + k];
+    }
   }
 }
 

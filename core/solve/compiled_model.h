@@ -12,7 +12,7 @@ namespace stepwell {
 
 // The right side on the scale that the loss takes. A user who writes sigmoid(z) for the logistic
 // loss, or exp(z) for Poisson's, has spelled out what that loss does itself, and means z.
-NodeId PredictorOf(const Expressions& expressions, Loss loss);
+NodeId PredictorOf(Graph& graph, NodeId right, Loss loss);
 
 // A model and its derivatives as one program.
 class CompiledModel {
@@ -36,6 +36,11 @@ class CompiledModel {
   const Program& program() const { return program_; }
   size_t parameters() const { return is_intercept_.size(); }
 
+  size_t outputs() const { return parameters() + 3; }
+
+  // The outputs, if each is just a column or a constant; otherwise empty.
+  const std::vector<Node>& plain_outputs() const { return plain_outputs_; }
+
   // Linear in the parameters. The program then reads none of them.
   bool is_linear() const { return is_linear_; }
   bool is_intercept(size_t parameter) const { return is_intercept_[parameter]; }
@@ -53,6 +58,7 @@ class CompiledModel {
   bool is_linear_ = true;
   std::vector<bool> is_intercept_;
   std::vector<bool> is_derivative_;
+  std::vector<Node> plain_outputs_;
   Program program_;
 };
 

@@ -16,7 +16,7 @@ namespace {
 size_t PartsOfPass(const CompiledModel& model, size_t rows, bool with_factor) {
   const size_t size = model.parameters();
   // Each part has sums of its own, which must stay small beside its rows.
-  const size_t least_rows = with_factor ? 8 * size : 64;
+  const size_t least_rows = with_factor ? 8 * size : DataLoss::kLeastRowsInPart;
   const size_t affordable = with_factor ? std::max<size_t>(2, (1 << 21) / (size * size)) : 64;
   return std::min({PartsFor(rows * model.program().instructions()),
                    std::max<size_t>(1, rows / least_rows), affordable});

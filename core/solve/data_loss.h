@@ -30,6 +30,8 @@ struct FitProblem {
 // stores nothing for each row. For one caller at a time.
 class DataLoss final : public Objective {
  public:
+  static constexpr size_t kLeastRowsInPart = 64;
+
   DataLoss(FitProblem problem, Watch& watch);
   ~DataLoss() override;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error/error.h"
+#include "core/kernels/flush_subnormals.h"
 
 namespace stepwell {
 namespace {
@@ -79,6 +80,19 @@ Ending RuleDescent::Run() {
   return Finish(StopReason::kMaxSteps);
 }
 
+// Stops short if the parameters overflow. False if interrupted.
+bool RuleDescent::TakeSteps(Batches& batches, int64_t count, std::span<double> gradient) {
+  // This spares each step a change of mode. Other threads would not share it, and bits would vary.
+  std::optional<FlushSubnormals> flush;
+  if (batches.is_serial()) flush.emplace();
+  for (int64_t i = 0; i < count; ++i) {
+    if (!batches.Next(optimizer_.parameters(), gradient)) return false;
+    Step(gradient);
+    if (steps_ % 1024 == 0 && !AllFinite(optimizer_.parameters())) break;
+  }
+  return true;
+}
+
 Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
   const Buffer storage(latest_.x.size() * sizeof(double));
   const std::span<double> gradient = storage.as<double>();
@@ -87,11 +101,7 @@ Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
     const int64_t ahead =
         std::min({limits_.max_steps - steps_, steps_in_epoch - steps_ % steps_in_epoch,
                   history_.stride() - steps_ % history_.stride()});
-    for (int64_t i = 0; i < ahead; ++i) {
-      if (!batches.Next(optimizer_.parameters(), gradient)) return Finish(watch_.reason());
-      Step(gradient);
-      if (steps_ % 1024 == 0 && !AllFinite(optimizer_.parameters())) break;
-    }
+    if (!TakeSteps(batches, ahead, gradient)) return Finish(watch_.reason());
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
     if (watch_.Interrupted()) return Finish(watch_.reason());
     if (steps_ % steps_in_epoch != 0) continue;

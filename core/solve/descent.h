@@ -32,6 +32,7 @@ class RuleDescent {
 
  private:
   void Step(std::span<const double> gradient);
+  bool TakeSteps(Batches& batches, int64_t count, std::span<double> gradient);
   std::optional<Ending> Measure();
   Ending Finish(Ending ending);
   bool IsFlat(const Point& point) const;

@@ -9,16 +9,14 @@ Guesser::Guesser(std::vector<double> start, std::vector<bool> open, const Box& b
                  const Rows& rows)
     : start_(std::move(start)), open_(std::move(open)), box_(box), rows_(rows) {}
 
-double Guesser::Uniform() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
-
 double Guesser::Guess() {
-  const double sign = random_() % 5 == 0 ? -1 : 1;
-  if (rows_.columns.empty()) return sign * std::pow(10, 8 * Uniform() - 4);
-  const double* column = rows_.columns[random_() % rows_.columns.size()];
-  const double value = column[random_() % rows_.count];
-  const double spread = std::abs(value - column[random_() % rows_.count]);
-  const double guesses[] = {value, value, spread, sign / spread, sign * 4 * Uniform()};
-  const double guess = guesses[random_() % std::size(guesses)];
+  const double sign = random_.Below(5) == 0 ? -1 : 1;
+  if (rows_.columns.empty()) return sign * std::pow(10, 8 * random_.Fraction() - 4);
+  const double* column = rows_.columns[random_.Below(rows_.columns.size())];
+  const double value = column[random_.Below(rows_.count)];
+  const double spread = std::abs(value - column[random_.Below(rows_.count)]);
+  const double guesses[] = {value, value, spread, sign / spread, sign * 4 * random_.Fraction()};
+  const double guess = guesses[random_.Below(std::size(guesses))];
   return std::isnormal(guess) ? guess : sign;
 }
 
@@ -30,7 +28,7 @@ std::vector<double> Guesser::Next() {
     x[j] = Guess();
     if (x[j] >= lower && x[j] <= upper) continue;
     if (std::isfinite(upper - lower)) {
-      x[j] = lower + (upper - lower) * Uniform();
+      x[j] = lower + (upper - lower) * random_.Fraction();
     } else {
       x[j] = x[j] < lower ? lower + std::abs(x[j]) : upper - std::abs(x[j]);
     }

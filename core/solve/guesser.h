@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <random>
 #include <vector>
 
 #include "core/solve/box.h"
+#include "core/solve/random.h"
 #include "core/solve/rows.h"
 
 namespace stepwell {
@@ -19,14 +19,13 @@ class Guesser {
   std::vector<double> Next();
 
  private:
-  double Uniform();
   double Guess();
 
   std::vector<double> start_;
   std::vector<bool> open_;
   const Box& box_;
   const Rows& rows_;
-  std::mt19937_64 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  Random random_;
 };
 
 }  // namespace stepwell

@@ -13,9 +13,9 @@ History::History(const RunOptions& options, size_t parameters) {
   capacity_ = options.record_every_step ? most : std::clamp<size_t>(asked, 2, most);
 }
 
-size_t History::Bytes(const RunOptions& options, size_t parameters) {
-  size_t records = History(options, parameters).capacity();
-  if (options.max_steps) records = std::min(records, static_cast<size_t>(*options.max_steps) + 1);
+size_t History::Bytes(const RunOptions& options, size_t parameters, int64_t max_steps) {
+  const size_t records =
+      std::min(History(options, parameters).capacity(), static_cast<size_t>(max_steps) + 1);
   // Growing a vector triples it for a moment.
   return records * (3 * sizeof(Record) + (parameters + 3) * sizeof(double));
 }

@@ -14,7 +14,7 @@ class History {
  public:
   History(const RunOptions& options, size_t parameters);
 
-  static size_t Bytes(const RunOptions& options, size_t parameters);
+  static size_t Bytes(const RunOptions& options, size_t parameters, int64_t max_steps);
 
   size_t capacity() const { return capacity_; }
   int64_t stride() const { return stride_; }

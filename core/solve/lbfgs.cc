@@ -6,9 +6,10 @@
 #include <deque>
 #include <limits>
 #include <optional>
-#include <random>
 #include <utility>
 #include <vector>
+
+#include "core/solve/random.h"
 
 namespace stepwell {
 namespace {
@@ -20,7 +21,8 @@ auto AsEigen(const std::vector<double>& values) {
 }
 
 Ending Unbounded() {
-  return {StopReason::kDiverged, "the loss falls without end; check the formula, or add bounds"};
+  return {StopReason::kDiverged,
+          "the loss keeps falling, and has no minimum; check the formula, or add bounds"};
 }
 
 // One descent, until no step helps.
@@ -31,7 +33,8 @@ class Lbfgs {
         trail_(trail),
         box_(trail.box()),
         scales_(VectorXd::Ones(AsEigen(here().x).size())),
-        farthest_(1e50 * std::max(1.0, AsEigen(here().x).lpNorm<Eigen::Infinity>())) {
+        farthest_(1e50 * std::max(1.0, AsEigen(here().x).lpNorm<Eigen::Infinity>())),
+        vanishing_loss_(1e-100 * std::min(1.0, std::abs(here().loss))) {
     if (scaled) Restart();
   }
 
@@ -44,8 +47,10 @@ class Lbfgs {
       std::optional<Point> next = SearchAlong(Direction());
       if (trail_.watch().Interrupted()) return trail_.watch().reason();
       if (next) {
+        const std::optional<Ending> vanished = CheckVanishing(*next);
         Remember(*next);
         trail_.Advance(*std::move(next));
+        if (vanished) return *vanished;
       }
       if (met_minus_infinity_ || HasRunAway(here())) return Unbounded();
       if (!next && pairs_.empty() && is_scaled_) break;
@@ -71,6 +76,15 @@ class Lbfgs {
 
   bool HasRunAway(const Point& point) const {
     return point.loss < -1e150 || AsEigen(point.x).lpNorm<Eigen::Infinity>() > farthest_;
+  }
+
+  // Beside 0, float64 lets a loss fall until the arithmetic underflows. Either the point has
+  // settled, as in x^4, or it is leaving for infinity, as in exp(x).
+  std::optional<Ending> CheckVanishing(const Point& next) const {
+    if (std::abs(here().loss) + std::abs(next.loss) >= vanishing_loss_) return std::nullopt;
+    const double reach = AsEigen(next.x).norm();
+    const bool leaves = reach - AsEigen(here().x).norm() > 1e-4 * std::max(1.0, reach);
+    return leaves && next.loss > 0 ? Unbounded() : StopReason::kSolved;
   }
 
   // Forgets the past, and puts the parameters on one scale.
@@ -108,7 +122,7 @@ class Lbfgs {
       shares[k] = pairs_[k].step.dot(direction) / curvature;
       direction -= shares[k] * change;
     }
-    if (size == 0) size = is_scaled_ ? 1 : 1 / direction.lpNorm<Eigen::Infinity>();
+    if (size == 0) size = is_scaled_ ? 1 : 1 / direction.hypotNorm();
     direction = size * direction.cwiseProduct(scales_);
     for (size_t k = 0; k < pairs_.size(); ++k) {
       if (curvatures[k] == 0) continue;
@@ -132,7 +146,7 @@ class Lbfgs {
   std::optional<Point> SearchAlong(const std::vector<double>& direction) {
     constexpr double kNoLimit = std::numeric_limits<double>::infinity();
     const double first_slope = SlopeAlong(direction, here());
-    if (!(first_slope < 0)) return std::nullopt;
+    if (!(first_slope < 0) || !AsEigen(direction).allFinite()) return std::nullopt;
     met_undefined_ = false;
     std::optional<Point> best;
     double low = 0;
@@ -170,6 +184,7 @@ class Lbfgs {
   const Box& box_;
   VectorXd scales_;
   const double farthest_;
+  const double vanishing_loss_;
   bool is_scaled_ = false;
   std::deque<Pair> pairs_;
   bool met_undefined_ = false;  // In the latest search.
@@ -191,7 +206,7 @@ Ending MinimizeWithLbfgs(Objective& objective, Trail& trail) {
 
   const double first_loss = trail.point().loss;
   Ending ending = Lbfgs(objective, trail, /*scaled=*/false).Run();
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  Random random;
   std::vector<double> nudge(trail.point().x.size());
   for (int escapes = 0, failures = 0; failures < 2;) {
     if (ending.reason != StopReason::kSolved && ending.reason != StopReason::kStalled)
@@ -202,7 +217,7 @@ Ending MinimizeWithLbfgs(Objective& objective, Trail& trail) {
     }
     // One way, then the opposite: at an inflection only one leads down.
     for (size_t j = 0; j < nudge.size(); ++j) {
-      const double share = static_cast<double>(random() % 2001) / 1000 - 1;
+      const double share = 2 * random.Fraction() - 1;
       nudge[j] =
           failures == 1 ? -nudge[j] : 1e-4 * share * std::max(1.0, std::abs(trail.point().x[j]));
     }

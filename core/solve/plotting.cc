@@ -10,12 +10,23 @@
 namespace stepwell {
 namespace {
 
+std::vector<bool> ColumnsRead(const Formula& model, const Graph& graph, NodeId root) {
+  std::vector<bool> read(model.columns().size());
+  const std::vector<bool> needed = graph.Reachable({&root, 1});
+  for (NodeId id = 0; id <= root; ++id) {
+    if (needed[id] && graph[id].op == Op::kColumn) read[graph[id].a] = true;
+  }
+  return read;
+}
+
 absl::StatusOr<std::vector<double>> EvaluateOnRows(const Formula& model, const TableView& table,
-                                                   NodeId root, std::span<const double> x) {
+                                                   const Graph& graph, NodeId root,
+                                                   std::span<const double> x) {
   constexpr size_t kBlock = 256;
   if (!model.is_model()) return Error(reason::kInvalidFormula, "the formula is not a model");
-  STEPWELL_ASSIGN_OR_RETURN(const Rows rows, FindRows(model, table, root));
-  const Program program(model.expressions().graph, {&root, 1});
+  STEPWELL_ASSIGN_OR_RETURN(const Rows rows,
+                            FindRows(model, table, ColumnsRead(model, graph, root)));
+  const Program program(graph, {&root, 1});
   Evaluator evaluator(program, kBlock);
   evaluator.SetParameters(x);
   std::vector<double> values(rows.count);
@@ -55,9 +66,10 @@ absl::StatusOr<std::vector<double>> LossAt(const Formula& formula, const TableVi
 absl::StatusOr<std::vector<double>> Predict(const Formula& model, const TableView& table,
                                             std::span<const double> parameters, Loss loss) {
   if (parameters.size() != model.parameters().size()) return WrongCount(model, parameters.size());
-  STEPWELL_ASSIGN_OR_RETURN(
-      std::vector<double> values,
-      EvaluateOnRows(model, table, PredictorOf(model.expressions(), loss), parameters));
+  Graph graph = model.expressions().graph;
+  const NodeId predictor = PredictorOf(graph, model.expressions().right, loss);
+  STEPWELL_ASSIGN_OR_RETURN(std::vector<double> values,
+                            EvaluateOnRows(model, table, graph, predictor, parameters));
   if (loss == Loss::kLogistic || loss == Loss::kPoisson) {
     const Op mean = loss == Loss::kLogistic ? Op::kSigmoid : Op::kExp;
     for (double& value : values) value = Apply(mean, value, value);
@@ -66,7 +78,7 @@ absl::StatusOr<std::vector<double>> Predict(const Formula& model, const TableVie
 }
 
 absl::StatusOr<std::vector<double>> Responses(const Formula& model, const TableView& table) {
-  return EvaluateOnRows(model, table, model.expressions().left, {});
+  return EvaluateOnRows(model, table, model.expressions().graph, model.expressions().left, {});
 }
 
 }  // namespace stepwell

@@ -52,7 +52,8 @@ absl::StatusOr<std::unique_ptr<Problem>> Problem::Prepare(const Formula& formula
 }
 
 absl::Status Problem::Load(const TableView& table) {
-  STEPWELL_ASSIGN_OR_RETURN(Rows rows, FindRows(formula_, table));
+  STEPWELL_ASSIGN_OR_RETURN(
+      Rows rows, FindRows(formula_, table, std::vector(formula_.columns().size(), true)));
   if (rows.count == 0) return Error(reason::kInvalidData, "the data has no rows");
   if (rows.count > Sampler::kMaxRows) {
     return Error(reason::kLimitExceeded, "the data has ", rows.count, " rows; the limit is ",

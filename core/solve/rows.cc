@@ -1,8 +1,7 @@
 #include "core/solve/rows.h"
 
-#include <random>
-
 #include "core/formula/elementwise.h"
+#include "core/solve/random.h"
 #include "oneapi/tbb/parallel_for.h"
 #include "oneapi/tbb/task_arena.h"
 
@@ -23,10 +22,10 @@ Rows RowStore::First(size_t count) const {
 std::pair<RowStore, Rows> SampleOf(const Rows& rows, size_t count) {
   count = std::min(count, rows.count);
   // One from each stretch, at random: a fixed stride could keep time with a pattern in the rows.
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  Random random;
   std::vector<size_t> chosen(count);
   for (size_t i = 0; i < count; ++i) {
-    chosen[i] = i * rows.count / count + random() % (rows.count / count);
+    chosen[i] = i * rows.count / count + random.Below(rows.count / count);
   }
   RowStore store(rows.columns.size(), count);
   InParallel(rows.columns.size(), [&](size_t c) {

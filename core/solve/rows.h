@@ -24,6 +24,11 @@ class RowStore {
   double* column(size_t index) const { return &storage_.as<double>()[index * stride_]; }
   Rows First(size_t count) const;
 
+  void SetRow(size_t row, const double* values) {
+    double* const first = column(0) + row;
+    for (size_t c = 0; c < columns_; ++c) first[c * stride_] = values[c];
+  }
+
  private:
   size_t columns_;
   size_t stride_;

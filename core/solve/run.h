@@ -39,7 +39,9 @@ struct RuleState {
 // For descent with a rule, when no tolerance or length is asked for.
 inline constexpr double kDefaultGradientTolerance = 1e-6;
 inline constexpr int64_t kDefaultEpochs = 1000;
-// For every other run.
+// For a fit without a rule, where each is a pass over the data.
+inline constexpr int64_t kDefaultFitSteps = 10'000;
+// For an objective.
 inline constexpr int64_t kDefaultMaxSteps = 100'000;
 
 inline constexpr int64_t kDefaultHistorySize = 1000;

@@ -1,11 +1,11 @@
 #include "core/solve/sampler.h"
 
-#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
-#include "absl/numeric/int128.h"
+#include "core/solve/rows.h"
 
 namespace stepwell {
 namespace {
@@ -21,30 +21,22 @@ size_t UsualCapacity(size_t rows) {
 
 }  // namespace
 
-Sampler::Sampler(const Rows& rows, Sampling sampling, uint64_t seed, Watch& watch)
-    : rows_(rows), sampling_(sampling), watch_(watch), random_(seed) {
-  if (sampling == Sampling::kInOrder) return;
-  sources_.reserve(UsualCapacity(rows.count));
-  places_.reserve(UsualCapacity(rows.count));
+Sampler::Sampler(std::vector<Field> fields, size_t rows, Sampling sampling, uint64_t seed,
+                 Watch& watch)
+    : fields_(std::move(fields)), rows_(rows), sampling_(sampling), watch_(watch), random_(seed) {
+  sources_.reserve(UsualCapacity(rows));
+  order_.reserve(UsualCapacity(rows));
 }
 
-size_t Sampler::Bytes(size_t columns, size_t rows, Sampling sampling) {
-  if (sampling == Sampling::kInOrder) return 0;
-  return (UsualCapacity(rows) + 16) * (columns + 1) * sizeof(double) + rows / 4;
-}
-
-// The standard fixes the engine's numbers on every platform, but not its distributions'.
-uint32_t Sampler::Below(size_t limit) {
-  return static_cast<uint32_t>(absl::Uint128High64(absl::uint128(random_()) * limit));
+size_t Sampler::Bytes(size_t fields, size_t rows) {
+  return UsualCapacity(rows) * (fields * sizeof(double) + 2 * sizeof(uint32_t)) + rows / 4;
 }
 
 bool Sampler::DrawWithReplacement() {
-  const size_t part = portions_dealt_ % kPortions;
-  const size_t count = rows_.count * (part + 1) / kPortions - rows_.count * part / kPortions;
-  for (size_t i = 0; i < count; ++i) {
-    if (i % kRowsBetweenPolls == kRowsBetweenPolls - 1 && watch_.Interrupted()) return false;
-    sources_.push_back(Below(rows_.count));
-    places_.push_back(static_cast<uint32_t>(i));
+  for (size_t i = 0; i <= rows_ / kPortions; ++i) {
+    if (i > 0 && i % kRowsBetweenPolls == 0 && watch_.Interrupted()) return false;
+    sources_.push_back(static_cast<uint32_t>(random_.Below(rows_)));
+    order_.push_back(static_cast<uint32_t>(i));
   }
   return true;
 }
@@ -53,54 +45,63 @@ bool Sampler::DrawWithReplacement() {
 // likely (Rao 1961, Sandelius 1962).
 bool Sampler::DrawShuffled() {
   constexpr uint64_t kLowBits = 0x5555'5555'5555'5555;
-  const size_t part = portions_dealt_ % kPortions;
-  labels_.resize((rows_.count + kRowsInWord - 1) / kRowsInWord);
+  const size_t portion = portions_drawn_++ % kPortions;
+  labels_.resize((rows_ + kRowsInWord - 1) / kRowsInWord);
   for (size_t word = 0; word < labels_.size(); ++word) {
     const size_t first = word * kRowsInWord;
     if (first > 0 && first % kRowsBetweenPolls == 0 && watch_.Interrupted()) return false;
-    if (part == 0) labels_[word] = random_();
-    const uint64_t differences = labels_[word] ^ (part * kLowBits);
+    if (portion == 0) labels_[word] = random_.Bits();
+    const uint64_t differences = labels_[word] ^ (portion * kLowBits);
     for (uint64_t in = ~(differences | differences >> 1) & kLowBits; in != 0; in &= in - 1) {
       const size_t row = first + std::countr_zero(in) / 2;
-      if (row >= rows_.count) break;
+      if (row >= rows_) break;
       sources_.push_back(static_cast<uint32_t>(row));
-      places_.push_back(static_cast<uint32_t>(places_.size()));
-      std::swap(places_.back(), places_[Below(places_.size())]);
+      order_.push_back(static_cast<uint32_t>(order_.size()));
+      std::swap(order_.back(), order_[random_.Below(order_.size())]);
     }
   }
   return true;
 }
 
-bool Sampler::Copy() {
-  const size_t count = sources_.size();
-  const size_t columns = rows_.columns.size();
-  if (!store_ || count > capacity_) {
-    capacity_ = std::max(count, UsualCapacity(rows_.count));
-    portion_ = store_.emplace(columns, capacity_).First(0);
-  }
-  portion_.count = count;
-  const size_t parts = std::min(columns, PartsFor(count * columns));
-  InParallel(parts, [&](size_t part) {
-    for (size_t c = part; c < columns; c += parts) {
-      const double* const from = rows_.columns[c];
-      double* const to = store_->column(c);
-      for (size_t first = 0; first < count; first += kRowsBetweenPolls) {
-        if (count > 1024 && watch_.Interrupted()) return;
-        const size_t end = std::min(count, first + kRowsBetweenPolls);
-        for (size_t i = first; i < end; ++i) to[places_[i]] = from[sources_[i]];
+// In blocks, so that the rows being filled stay in the cache, and four columns at a time, so that
+// more reads are in flight.
+void Sampler::Copy(size_t begin, size_t end) {
+  const size_t width = fields_.size();
+  const size_t block = std::max<size_t>(64, (1 << 16) / width);
+  for (size_t first = begin; first < end && !watch_.Interrupted(); first += block) {
+    const size_t last = std::min(end, first + block);
+    for (size_t j = 0; j < width; j += 4) {
+      // A constant is a column with one row. The last group repeats its last field.
+      std::array<size_t, 4> places{};
+      std::array<const double*, 4> from{};
+      std::array<size_t, 4> masks{};
+#pragma GCC unroll 4
+      for (size_t k = 0; k < 4; ++k) {
+        places[k] = std::min(j + k, width - 1);
+        const Field& field = fields_[places[k]];
+        from[k] = field.column != nullptr ? field.column : &field.constant;
+        masks[k] = field.column != nullptr ? SIZE_MAX : 0;
+      }
+      for (size_t i = first; i < last; ++i) {
+        double* const row = Copied(i);
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; ++k) row[places[k]] = from[k][sources_[i] & masks[k]];
       }
     }
-  });
-  return !watch_.Interrupted();
+  }
 }
 
-const Rows* Sampler::Next() {
-  if (sampling_ == Sampling::kInOrder) return &rows_;
+bool Sampler::Refill() {
   sources_.clear();
-  places_.clear();
-  const bool drawn = sampling_ == Sampling::kShuffle ? DrawShuffled() : DrawWithReplacement();
-  ++portions_dealt_;
-  return drawn && Copy() ? &portion_ : nullptr;
+  order_.clear();
+  dealt_ = 0;
+  if (!(sampling_ == Sampling::kShuffle ? DrawShuffled() : DrawWithReplacement())) return false;
+  const size_t count = sources_.size();
+  const size_t bytes = std::max(count, UsualCapacity(rows_)) * fields_.size() * sizeof(double);
+  if (copies_.size() < bytes) copies_ = Buffer(bytes);
+  const size_t parts = PartsFor(count * fields_.size());
+  InParallel(parts, [&](size_t part) { Copy(count * part / parts, count * (part + 1) / parts); });
+  return !watch_.Interrupted();
 }
 
 }  // namespace stepwell

@@ -16,6 +16,29 @@
 namespace stepwell {
 namespace {
 
+// How long a run may go on.
+struct Length {
+  Length(const Formula& formula, size_t rows, const RunOptions& options)
+      : max_steps(options.max_steps.value_or(kDefaultMaxSteps)) {
+    if (!formula.is_model()) return;
+    if (!options.optimizer) max_steps = options.max_steps.value_or(kDefaultFitSteps);
+    if (options.batch_size > 0) {
+      steps_in_epoch =
+          std::max<int64_t>(0, static_cast<int64_t>(rows) - 1) / *options.batch_size + 1;
+    }
+    if (!options.optimizer || (options.max_steps && !options.epochs)) return;
+    const int64_t most = std::numeric_limits<int64_t>::max() / 4 / steps_in_epoch;
+    const int64_t steps =
+        std::clamp<int64_t>(options.epochs.value_or(kDefaultEpochs), 0, most) * steps_in_epoch;
+    max_steps = std::min(steps, options.max_steps.value_or(steps));
+    is_in_epochs = max_steps == steps;
+  }
+
+  int64_t max_steps;
+  int64_t steps_in_epoch = 1;
+  bool is_in_epochs = false;  // The epochs are what sets `max_steps`.
+};
+
 // One call of Solve.
 class Solver {
  public:
@@ -26,8 +49,8 @@ class Solver {
         data_(problem.data()),
         watch_(watch),
         history_(options, formula.parameters().size()),
-        limits_{options.max_steps.value_or(kDefaultMaxSteps), options.gradient_tolerance,
-                options.loss_tolerance} {}
+        length_(formula, data_ != nullptr ? data_->problem().rows.count : 0, options),
+        limits_{length_.max_steps, options.gradient_tolerance, options.loss_tolerance} {}
 
   absl::StatusOr<Summary> Run(const std::optional<Settings>& rule) && {
     if (rule) {
@@ -60,14 +83,15 @@ class Solver {
 
  private:
   Ending ChooseMethod(Point start) {
-    // A step of a fit is a pass over the data, and the hardest take hundreds.
-    constexpr int64_t kDefaultFitSteps = 10'000;
-    if (data_ != nullptr) limits_.max_steps = options_.max_steps.value_or(kDefaultFitSteps);
     Trail trail(std::move(start), problem_.box(), limits_, watch_, &history_);
     Ending ending = data_ != nullptr ? FitAutomatically(*data_, trail, problem_.open(), basin_)
                                      : MinimizeWithLbfgs(problem_.objective(), trail);
     summary_.steps = trail.steps();
     result_ = {trail.steps(), trail.point().loss, trail.point().x};
+    if (data_ == nullptr && trail.steps() == 0 && ending.reason == StopReason::kSolved) {
+      summary_.notes.emplace_back(
+          "the start never moved: it is a minimum, or the formula is flat around it");
+    }
     if (data_ != nullptr && result_.parameters.size() > kMaxFactoredParameters) {
       summary_.notes.push_back(absl::StrCat(
           "with more than ", kMaxFactoredParameters,
@@ -83,9 +107,7 @@ class Solver {
     if (!has_length && !options_.gradient_tolerance && !options_.loss_tolerance) {
       limits_.gradient_tolerance = kDefaultGradientTolerance;
     }
-    const auto rows = static_cast<int64_t>(data_ != nullptr ? data_->problem().rows.count : 1);
-    const int64_t steps_in_epoch = (rows - 1) / options_.batch_size.value_or(rows) + 1;
-    const bool ends_with_epoch = data_ != nullptr && PlanEpochs(steps_in_epoch);
+    const int64_t steps_in_epoch = length_.steps_in_epoch;
     const bool in_batches =
         steps_in_epoch > 1 || (options_.batch_size && options_.sampling == Sampling::kReplace);
     if (in_batches) SpaceHistory(steps_in_epoch);
@@ -95,22 +117,14 @@ class Solver {
     std::optional<Batches> batches;
     if (in_batches) batches.emplace(*data_, options_);
     Ending ending = batches ? descent.Run(*batches, steps_in_epoch) : descent.Run();
-    if (ending.reason == StopReason::kMaxSteps && ends_with_epoch) ending = StopReason::kEpochs;
+    if (ending.reason == StopReason::kMaxSteps && length_.is_in_epochs)
+      ending = StopReason::kEpochs;
     summary_.steps = descent.steps();
     result_ = descent.result();
     if (ending.reason != StopReason::kDiverged && result_.step == descent.steps()) {
       summary_.state = StateOf(optimizer);
     }
     return ending;
-  }
-
-  // Turns the epochs into a limit on steps. Returns whether that is the limit that counts.
-  bool PlanEpochs(int64_t steps_in_epoch) {
-    if (options_.max_steps && !options_.epochs) return false;
-    const int64_t most = std::numeric_limits<int64_t>::max() / 4 / steps_in_epoch;
-    const int64_t steps = std::min(options_.epochs.value_or(kDefaultEpochs), most) * steps_in_epoch;
-    limits_.max_steps = std::min(steps, options_.max_steps.value_or(steps));
-    return limits_.max_steps == steps;
   }
 
   // Between the ends of epochs, each record costs a pass over the data of its own.
@@ -141,6 +155,7 @@ class Solver {
   DataLoss* data_;
   Watch& watch_;
   History history_;
+  const Length length_;
   Limits limits_;
   Basin basin_;
   Record result_;
@@ -167,7 +182,7 @@ size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& opt
   const size_t size = formula.parameters().size();
   const size_t columns = formula.columns().size();
   const size_t common = (1 << 18) + kBytesPerNode * formula.expressions().graph.size() +
-                        History::Bytes(options, size) +
+                        History::Bytes(options, size, Length(formula, rows, options).max_steps) +
                         sizeof(double) * size * (2 * kLbfgsMemory + 40);
   if (!formula.is_model()) return common;
   const CompiledModel model(formula, options.loss);

@@ -43,15 +43,7 @@ absl::Status ExplainRow(const Formula& formula, size_t row, double response, dou
 }  // namespace
 
 absl::StatusOr<Rows> FindRows(const Formula& formula, const TableView& table,
-                              std::optional<NodeId> root) {
-  std::vector<bool> wanted(formula.columns().size(), !root);
-  if (root) {
-    const Graph& graph = formula.expressions().graph;
-    const std::vector<bool> needed = graph.Reachable({&*root, 1});
-    for (NodeId id = 0; id <= *root; ++id) {
-      if (needed[id] && graph[id].op == Op::kColumn) wanted[graph[id].a] = true;
-    }
-  }
+                              const std::vector<bool>& wanted) {
   absl::flat_hash_map<absl::string_view, const ColumnView*> by_name;
   for (const ColumnView& column : table) by_name.try_emplace(column.name, &column);
 
@@ -87,9 +79,7 @@ absl::Status CheckColumns(const Formula& formula, const Rows& rows, Watch& watch
     for (size_t c = part; c < faults.size(); c += parts) {
       if (model != nullptr && model->is_derivative(c)) continue;
       for (size_t first = 0; first < rows.count && faults[c] == rows.count; first += kStretch) {
-        if (parts > 1 || first > 0) {
-          if (watch.Interrupted()) return;
-        }
+        if ((parts > 1 || first > 0) && watch.Interrupted()) return;
         const size_t count = std::min(kStretch, rows.count - first);
         const size_t at = FirstNotFinite(rows.columns[c] + first, count);
         if (at < count) faults[c] = first + at;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/formula/formula.h"
@@ -15,9 +17,9 @@
 
 namespace stepwell {
 
-// Finds the columns that `root` reads; the others are null. Without a root, finds them all.
+// Finds the columns that are `wanted`; the others are null.
 absl::StatusOr<Rows> FindRows(const Formula& formula, const TableView& table,
-                              std::optional<NodeId> root = std::nullopt);
+                              const std::vector<bool>& wanted);
 
 // Checks that the values are finite, but for columns that are derivatives of `model`, if given.
 absl::Status CheckColumns(const Formula& formula, const Rows& rows, Watch& watch,

@@ -163,6 +163,7 @@ class TrustRegion {
 
   void Accept(Point point) {
     trail_.Advance(std::move(point));
+    has_moved_ = true;
     if (!next_factor_) return;
     factor_ = std::exchange(next_factor_, std::nullopt);
     Rescale();
@@ -202,10 +203,12 @@ class TrustRegion {
   // The loss can no longer judge a step, but the gradient can: go on while it shrinks.
   std::optional<Ending> Polish(const Vector& step, double gain) {
     if (gain >= 0.9 * last_polish_gain_) return StopReason::kSolved;
-    last_polish_gain_ = gain;
+    // The start's gradient was not exact, so its gain is no yardstick.
+    const bool is_exact = !is_quadratic_ || has_moved_;
+    if (is_exact) last_polish_gain_ = gain;
     Vector x = box_.Move(here().x, step);
     if (x == here().x) return StopReason::kSolved;
-    bool is_last = true;
+    bool is_last = is_exact;
     for (size_t j = 0; j < size_; ++j) is_last &= std::abs(step[j]) <= 1e-9 * std::abs(x[j]);
     std::optional<Point> trial = Try(std::move(x), is_last);
     if (!trial || !trial->IsFinite() || trial->loss > here().loss + Noise()) {
@@ -251,6 +254,7 @@ class TrustRegion {
   double radius_ = kUnlimited;
   double damping_ = 0;
   double last_polish_gain_ = kUnlimited;
+  bool has_moved_ = false;
   int drifting_steps_ = 0;
 };
 

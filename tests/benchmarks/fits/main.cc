@@ -122,11 +122,12 @@ void TimeCancellation(benchmark::State& state, const Job& job) {
 void Register() {
   const std::vector<Job> jobs = {
       {"shuffled_sgd_epoch", "target ~ .", Sgd(1, Sampling::kShuffle)},
+      {"shuffled_epoch_of_32", "target ~ .", Sgd(32, Sampling::kShuffle)},
       {"epoch_of_32_in_order", "target ~ .", Sgd(32, Sampling::kInOrder)},
       {"full_batch_step", "target ~ .", Sgd(std::nullopt, Sampling::kInOrder, 20), 20},
       {"least_squares", "target ~ .", {}},
       {"logistic", "label ~ .", {.loss = Loss::kLogistic}},
-      {"absolute", "target ~ .", {.loss = Loss::kAbsolute}},
+      {"huber", "target ~ .", {.loss = Loss::kHuber}},
       {"curve", "decay ~ a*exp(-b*time) + c", {}}};
   const auto add = [](const std::string& name, auto time, const Job& job, int64_t rows,
                       int64_t features) {
@@ -142,7 +143,7 @@ void Register() {
         ->UseManualTime()
         ->Iterations(1);
   }
-  const Job& least_squares = jobs[3];
+  const Job least_squares{.formula = "target ~ ."};
   for (const int64_t features : {500, 2000, 4000}) {
     add("wide_least_squares", TimeFit, least_squares, 8000, features)->UseRealTime();
     add("cancel_wide_least_squares", TimeCancellation, least_squares, 8000, features)

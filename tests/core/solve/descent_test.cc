@@ -37,16 +37,10 @@ double LossOnLine(double b, double m) {
 // The first `count` row numbers that a sampler deals.
 std::vector<double> Deal(size_t rows, Sampling sampling, uint64_t seed, size_t count) {
   const std::vector<double> numbers = Tabulate(rows, [](double i) { return i; });
-  const Rows table{{numbers.data()}, rows};
+
   Watch watch;
-  Sampler sampler(table, sampling, seed, watch);
-  std::vector<double> dealt;
-  while (dealt.size() < count) {
-    const Rows& portion = *sampler.Next();
-    dealt.insert(dealt.end(), portion.columns[0], portion.columns[0] + portion.count);
-  }
-  dealt.resize(count);
-  return dealt;
+  Sampler sampler({{numbers.data()}}, rows, sampling, seed, watch);
+  return Tabulate(count, [&](double /*row*/) { return *sampler.Next(); });
 }
 
 TEST(Descent, TakesAsManyStepsAsPyTorch) {
@@ -137,6 +131,20 @@ TEST(Descent, FollowsTheDealtRowsOneAtATimeOrInBatches) {
   }
 }
 
+TEST(Descent, TakesTheSameStepsOnAWideTableWhetherOrNotItsColumnsAreUsedAsTheyStand) {
+  Columns data = {{"y", Noise(301, 0)}};
+  std::string written = "y*2/2 ~ intercept";
+  for (const char name : std::string("abcdefghij")) {
+    data[{name}] = Noise(301, name);
+    absl::StrAppend(&written, " + b_", std::string{name}, "_slope*", std::string{name});
+  }
+  const RunOptions options{.optimizer = OptimizerSpec{"adam"}, .batch_size = 3, .epochs = 2};
+  ASSERT_OK_AND_ASSIGN(const Summary plain, Fit("y ~ .", data, options));
+  ASSERT_OK_AND_ASSIGN(const Summary computed, Fit(written, data, options));
+  EXPECT_EQ(plain.steps, 202);
+  EXPECT_EQ(plain.parameters, computed.parameters);
+}
+
 TEST(Descent, CallsARunThatBlowsUpDivergedHoweverSoonItEnds) {
   const Columns data = Curve(10, 1000, 11000, [](double x) { return 3 * x + 5; });
   for (const int64_t epochs : {2, 1000}) {
@@ -169,12 +177,12 @@ TEST(Sampling, AShuffleIsAFreshPermutationAndAllAreEquallyLikely) {
 
   std::vector<double> large = Deal(300'001, Sampling::kShuffle, 1, 300'001);
   std::ranges::sort(large);
-  EXPECT_EQ(large, Deal(300'001, Sampling::kInOrder, 1, 300'001));
+  EXPECT_EQ(large, Tabulate(300'001, [](double i) { return i; }));
 }
 
 TEST(Sampling, ASeedFixesTheDraw) {
-  EXPECT_THAT(Deal(8, Sampling::kShuffle, 1, 8), ElementsAre(0, 7, 3, 1, 6, 2, 4, 5));
-  EXPECT_THAT(Deal(8, Sampling::kReplace, 1, 8), ElementsAre(1, 1, 3, 0, 2, 7, 3, 0));
+  EXPECT_THAT(Deal(8, Sampling::kShuffle, 1, 8), ElementsAre(1, 4, 2, 0, 6, 7, 5, 3));
+  EXPECT_THAT(Deal(8, Sampling::kReplace, 1, 8), ElementsAre(4, 5, 7, 3, 3, 6, 7, 4));
   EXPECT_NE(Deal(8, Sampling::kShuffle, 1, 8), Deal(8, Sampling::kShuffle, 2, 8));
 }
 

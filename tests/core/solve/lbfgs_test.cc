@@ -29,6 +29,14 @@ TEST(Minimize, FindsTheMinimumOfHardAndAwkwardFunctions) {
   }
 }
 
+TEST(Minimize, ConvergesToZeroWithoutUnderflowing) {
+  for (const char* text : {"x^4", "x^10 + y^6", "sqrt(x^2 + y^2)", "abs(x) + abs(y)"}) {
+    ASSERT_OK_AND_ASSIGN(const Summary run, Minimize(text, {.start = {{"x", 5}}}));
+    EXPECT_TRUE(run.converged) << text << ": " << run.message;
+    EXPECT_NEAR(run.parameters[0], 0, 1e-6) << text;
+  }
+}
+
 TEST(Minimize, DoesNotRestOnAMaximumASaddleOrAnInflection) {
   const std::pair<const char*, double> cases[] = {
       {"cos(x) + y^2", -1}, {"x*y + x^4 + y^4", -0.125}, {"4*x^3 + 3*x^4 + y^2", -1}};
@@ -40,11 +48,16 @@ TEST(Minimize, DoesNotRestOnAMaximumASaddleOrAnInflection) {
 
 TEST(Minimize, ReportsAFunctionWithNoMinimumAsAFailure) {
   for (const char* text : {"x", "-x^2", "x^3", "log(x)", "-log(x)", "1/x", "-1/(x - 0.3)^2",
-                           "-exp(x)", "sqrt(x - 0.3) + x", "x^2 - y^2"}) {
+                           "exp(x)", "-exp(x)", "sqrt(x - 0.3) + x", "x^2 - y^2"}) {
     ASSERT_OK_AND_ASSIGN(const Summary run, Minimize(text));
     EXPECT_FALSE(run.succeeded) << text << ": " << run.message;
     EXPECT_TRUE(std::isfinite(run.loss)) << text;
   }
+}
+
+TEST(Minimize, SaysSoWhenTheStartIsOnAPlateau) {
+  ASSERT_OK_AND_ASSIGN(const Summary run, Minimize("-exp(-(x - 50)^2)"));
+  EXPECT_THAT(run.notes, ElementsAre(HasSubstr("the start never moved")));
 }
 
 TEST(Minimize, StopsOnItsBounds) {

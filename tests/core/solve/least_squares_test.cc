@@ -50,6 +50,11 @@ TEST(LinearFit, RefinesAnIllConditionedPolynomialOnEveryTarget) {
     ASSERT_OK_AND_ASSIGN(const Summary fit,
                          Fit("y ~ a + b*x + c*x^2 + d*x^3 + f*x^4 + g*x^5", data));
     EXPECT_THAT(fit.parameters, Each(DoubleNear(1, 1e-8))) << hwy::TargetName(target);
+    ASSERT_OK_AND_ASSIGN(
+        const Summary again,
+        Fit("y ~ a + b*x + c*x^2 + d*x^3 + f*x^4 + g*x^5", data,
+            {.start = {{"a", 1}, {"b", 1}, {"c", 1}, {"d", 1}, {"f", 1}, {"g", 1}}}));
+    EXPECT_THAT(again.parameters, Each(DoubleNear(1, 1e-8))) << hwy::TargetName(target);
   }
   hwy::SetSupportedTargetsForTest(0);
 }

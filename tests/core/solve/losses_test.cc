@@ -60,7 +60,8 @@ TEST(HuberLoss, BalancesTheClippedResidualsAtAnyThreshold) {
 
 TEST(LogisticLoss, GivesTheLogOddsOfEachGroupFromAnyStart) {
   const Columns data = {{"x", {0, 0, 0, 0, 1e4, 1e4, 1e4}}, {"y", {1, 0, 0, 0, 1, 1, 0}}};
-  for (const char* text : {"y ~ a + b*x", "y ~ sigmoid(a + b*x)"}) {
+  for (const char* text : {"y ~ a + b*x", "y ~ sigmoid(a + b*x)", "y ~ 1/(1 + exp(-a - b*x))",
+                           "y ~ exp(a + b*x)/(exp(a + b*x) + 1)"}) {
     for (const double start : {0.0, 1.0, -900.0}) {
       ASSERT_OK_AND_ASSIGN(
           const Summary fit,

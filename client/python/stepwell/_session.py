@@ -145,10 +145,10 @@ class AsyncSession:
 
     async def clone(self, new_session_id: str) -> "AsyncSession":
         """Copies the session on the server, and returns the copy."""
-        await self._target.describe()
         request = build(
             service.CloneSessionRequest,
             session_id=self.session_id,
+            incarnation=self.incarnation,
             new_session_id=new_session_id,
             request_id=new_request_id(),
         )

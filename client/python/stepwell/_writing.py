@@ -45,19 +45,13 @@ class Target:
             self.known_step = step
 
     async def describe(self) -> Session:
-        session = await get_session(self.connection, self.session_id)
-        if session.incarnation != self.incarnation:
-            raise Conflict(
-                f'session "{self.session_id}" was replaced, or went back to a checkpoint, after it '
-                "was opened; open it again",
-                "INCARNATION_CHANGED",
-            )
+        session = await get_session(self.connection, self.session_id, self.incarnation)
         self.saw(session.step)
         return session
 
 
-async def get_session(connection: Connection, session_id: str) -> Session:
-    request = build(service.GetSessionRequest, session_id=session_id)
+async def get_session(connection: Connection, session_id: str, incarnation: str = "") -> Session:
+    request = build(service.GetSessionRequest, session_id=session_id, incarnation=incarnation)
     return service.GetSessionResponse.FromString(
         await call(connection, "GetSession", request)
     ).session

@@ -140,19 +140,29 @@ class _AsyncioStream:
 
         self._outbox = outbox
         self._call = start(messages())
-        self._call.add_done_callback(lambda _: outbox.put_nowait(None))
+        self._inbox: asyncio.Queue[bytes | Error] = asyncio.Queue()
+        self._reader = asyncio.create_task(self._read_ahead())
 
     def send(self, messages: Iterable[bytes]) -> None:
         self._outbox.put_nowait(messages)
 
     async def receive(self) -> bytes:
-        try:
-            message: bytes = await self._call.read()
-        except grpc.RpcError as error:
-            raise _failure(error) from None
-        if message is grpc.aio.EOF:
-            raise _ended_early()
+        message = await self._inbox.get()
+        if isinstance(message, Error):
+            raise message
         return message
+
+    async def _read_ahead(self) -> None:
+        # A refusal waits behind unread replies, and grpc.aio forgets it if a write fails first.
+        ending = _ended_early()
+        try:
+            while (message := await self._call.read()) is not grpc.aio.EOF:
+                self._inbox.put_nowait(message)
+        except grpc.RpcError as error:
+            ending = _failure(error)
+        finally:
+            self._inbox.put_nowait(ending)
+            self._outbox.put_nowait(None)
 
     def ended(self) -> bool:
         return bool(self._call.done())

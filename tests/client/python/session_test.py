@@ -115,7 +115,13 @@ def test_a_handle_never_touches_a_later_session_of_its_name(client, name):
     old = client.create_session(name, {"x": 0})
     client.delete_session(name)
     new = client.create_session(name, {"x": 0})
-    for use in (old.info, old.parameters, old.delete, lambda: old.step({"x": 1}), lambda: old.clone(name + "-copy")):
+    for use in (
+        old.info,
+        old.parameters,
+        old.delete,
+        lambda: old.step({"x": 1}),
+        lambda: old.clone(name + "-copy"),
+    ):
         with pytest.raises(stepwell.Conflict) as refusal:
             use()
         assert refusal.value.reason == "INCARNATION_CHANGED"

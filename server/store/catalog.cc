@@ -36,15 +36,6 @@ absl::Status DamagedNames() {
 
 }  // namespace
 
-absl::Status DamagedSession(const std::string& name, absl::string_view what) {
-  return Error(reason::kDamaged, "session ", Quote(name), " is damaged in the store (", what,
-               "); delete it, or restore a backup");
-}
-
-absl::Status ChangedSession(const std::string& name) {
-  return Error(reason::kStoreConflict, "session ", Quote(name), " has changed in the store");
-}
-
 int64_t Catalog::IdOf(absl::string_view name) const {
   return static_cast<int64_t>(Checksum(name, facts_.name_seed) >> 1);
 }

@@ -60,7 +60,4 @@ class Catalog {
   Facts& facts_;
 };
 
-absl::Status DamagedSession(const std::string& name, absl::string_view what);
-absl::Status ChangedSession(const std::string& name);
-
 }  // namespace stepwell::server

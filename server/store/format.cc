@@ -5,6 +5,7 @@
 
 #include "core/error/error.h"
 #include "server/store/seal.h"
+#include "server/store/store.h"
 
 namespace stepwell::server {
 namespace {
@@ -25,10 +26,7 @@ absl::Status CheckFormat(Connection& connection) {
     return Error(reason::kDamaged, "the database is not a Stepwell store");
   }
   STEPWELL_ASSIGN_OR_RETURN(const int64_t version, connection.Integer("PRAGMA user_version"));
-  if (version > kFormatVersion) {
-    return Error(reason::kStoreFailed, "the store has format ", version,
-                 ", but this server reads only up to format ", kFormatVersion, "; upgrade it");
-  }
+  if (version > kFormatVersion) return NewerFormat(version, kFormatVersion);
   std::string schema;
   STEPWELL_RETURN_IF_ERROR(
       connection.Query("SELECT sql FROM sqlite_schema ORDER BY name", {}, [&](Connection::Row row) {

@@ -80,6 +80,15 @@ class Store {
 
   // Changes whenever the store may have gone back in time: on a restore, or an accepted loss.
   virtual uint64_t epoch() const = 0;
+
+  // Whether other servers commit to it too. Such a store may also fail any call as UNAVAILABLE,
+  // which changes nothing, and its epoch may change while it is open.
+  virtual bool shared() const { return false; }
 };
+
+// Failures that every store reports in the same words.
+absl::Status DamagedSession(const std::string& name, absl::string_view what);
+absl::Status ChangedSession(const std::string& name);
+absl::Status NewerFormat(int64_t found, int64_t known);
 
 }  // namespace stepwell::server

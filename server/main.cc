@@ -6,11 +6,13 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "core/error/error.h"
 #include "proto/wire/transport.h"
 #include "server/memory/system_memory.h"
 #include "server/rpc/service.h"
+#include "server/store/postgres/postgres_store.h"
 #include "server/store/sqlite_store.h"
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
@@ -21,6 +23,9 @@ namespace {
 struct Flags {
   ServiceOptions service;
   SqliteOptions store;
+  PostgresOptions postgres;
+  std::filesystem::path copied_folder;
+  bool renew_incarnations = false;
   std::filesystem::path backup_folder;
 };
 
@@ -33,6 +38,33 @@ std::filesystem::path DefaultDataFolder() {
   return home == nullptr ? "" : std::filesystem::path(home) / ".local/share/stepwell";
 }
 
+void DeclarePostgresFlags(CLI::App& app, Flags& flags) {
+  CLI::Option* store =
+      app.add_option("--store", flags.postgres.url,
+                     "postgresql://...: a store that servers share, instead of the data folder")
+          ->check([](const std::string& url) { return url.empty() ? "it is empty" : ""; })
+          ->excludes("--data-dir", "--backup-to", "--accept-lost-commits");
+  app.add_option("--copy-from", flags.copied_folder,
+                 "Copy the sessions of a stopped server's data folder to the store, and exit")
+      ->check(CLI::ExistingDirectory)
+      ->needs(store);
+  app.add_flag("--renew-incarnations", flags.renew_incarnations,
+               "Tell every client that the database has gone back in time, and exit")
+      ->needs(store)
+      ->excludes("--copy-from");
+  app.callback([&flags] {
+    if (flags.store.folder.empty() && flags.postgres.url.empty()) {
+      throw CLI::RequiredError("--data-dir or --store");
+    }
+  });
+  // A mistyped flag is quoted whole.
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return absl::StrContains(error.what(), "://")
+               ? "A URL belongs after --store. It is not shown, as it may hold a password.\n"
+               : CLI::FailureMessage::simple(failed, error);
+  });
+}
+
 void DeclareFlags(CLI::App& app, Flags& flags) {
   flags.service.listen = kDefaultAddress;
   flags.service.memory_limit = AvailableMemory() / 5 * 4;
@@ -41,7 +73,6 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--listen", flags.service.listen, "HOST:PORT (port 0 picks one), or unix:PATH")
       ->capture_default_str();
   app.add_option("--data-dir", flags.store.folder, "Where sessions are stored")
-      ->required(flags.store.folder.empty())
       ->capture_default_str();
   app.add_option("--memory-limit", flags.service.memory_limit,
                  "Such as 8GiB. Default: 80% of the container's or the machine's memory")
@@ -52,6 +83,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
                "Start even though the store has lost commits; every client is told");
   app.add_option("--backup-to", flags.backup_folder,
                  "Copy the store, even while it is served, to this new folder, and exit");
+  DeclarePostgresFlags(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
     const std::string name = absl::StrReplaceAll(option->get_lnames()[0], {{"-", "_"}});
@@ -69,16 +101,35 @@ absl::Status ServeUntilSignalled(const Flags& flags) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   KeepFreedMemory();
 
-  STEPWELL_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, OpenSqliteStore(flags.store));
+  const bool shared = !flags.postgres.url.empty();
+  STEPWELL_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, shared ? OpenPostgresStore(flags.postgres)
+                                                                 : OpenSqliteStore(flags.store));
   STEPWELL_ASSIGN_OR_RETURN(const auto service, Service::Start(std::move(store), flags.service));
   spdlog::info("storing sessions in {}, with a memory limit of {} MiB",
-               Quote(flags.store.folder.string()), flags.service.memory_limit >> 20);
+               shared ? "PostgreSQL" : Quote(flags.store.folder.string()),
+               flags.service.memory_limit >> 20);
   std::cout << "listening on " << service->address() << std::endl;
 
   int signal = 0;
   sigwait(&signals, &signal);
   spdlog::info("shutting down");
   return service->Stop();
+}
+
+absl::Status CopyFolderToPostgres(const Flags& flags) {
+  // Opening it would make an empty one.
+  STEPWELL_RETURN_IF_ERROR(CheckHoldsStore(flags.copied_folder));
+  STEPWELL_ASSIGN_OR_RETURN(const auto source, OpenSqliteStore({flags.copied_folder}));
+  STEPWELL_ASSIGN_OR_RETURN(const size_t count, CopyToPostgres(*source, flags.postgres));
+  spdlog::info("copied {} sessions to PostgreSQL", count);
+  return absl::OkStatus();
+}
+
+absl::Status Run(const Flags& flags) {
+  if (!flags.backup_folder.empty())
+    return BackUpSqliteStore(flags.store.folder, flags.backup_folder);
+  if (!flags.copied_folder.empty()) return CopyFolderToPostgres(flags);
+  return flags.renew_incarnations ? RenewPostgresEpoch(flags.postgres) : ServeUntilSignalled(flags);
 }
 
 }  // namespace
@@ -97,9 +148,7 @@ int main(int argc, char** argv) {    // NOLINT(bugprone-exception-escape)
   spdlog::set_default_logger(spdlog::stderr_logger_mt("stepwell"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
 
-  const absl::Status status = flags.backup_folder.empty()
-                                  ? ServeUntilSignalled(flags)
-                                  : BackUpSqliteStore(flags.store.folder, flags.backup_folder);
+  const absl::Status status = Run(flags);
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
   return status.ok() ? 0 : 1;
 }

@@ -13,7 +13,7 @@ ALLOWED = {
     "proto/": PROTOCOL,
     "server/async/": ["core/"],
     "server/memory/": ["server/async/", "core/"],
-    "server/store/": ["core/"],
+    "server/store/": ["server/async/", "core/"],
     "server/sessions/": BELOW_SESSIONS,
     "server/runs/": ["server/sessions/", *BELOW_SESSIONS],
     "server/": PROTOCOL,

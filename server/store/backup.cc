@@ -29,11 +29,14 @@ absl::Status CopyDatabase(Connection& source, const fs::path& file) {
 
 }  // namespace
 
-absl::Status BackUpSqliteStore(const fs::path& folder, const fs::path& destination_folder) {
+absl::Status CheckHoldsStore(const fs::path& folder) {
   std::error_code error;
-  if (!fs::exists(folder / kDatabaseFile, error)) {
-    return Error(reason::kStoreFailed, "there is no store in ", Quote(folder.string()));
-  }
+  if (fs::exists(folder / kDatabaseFile, error)) return absl::OkStatus();
+  return Error(reason::kStoreFailed, "there is no store in ", Quote(folder.string()));
+}
+
+absl::Status BackUpSqliteStore(const fs::path& folder, const fs::path& destination_folder) {
+  STEPWELL_RETURN_IF_ERROR(CheckHoldsStore(folder));
   // Read-only, because only the server's connection may write or checkpoint.
   STEPWELL_ASSIGN_OR_RETURN(const auto source,
                             Connection::Open(folder / kDatabaseFile, SQLITE_OPEN_READONLY));
@@ -41,6 +44,7 @@ absl::Status BackUpSqliteStore(const fs::path& folder, const fs::path& destinati
   STEPWELL_ASSIGN_OR_RETURN(const Facts facts, ReadFacts(*source));
   if (facts.commits < counted) return LostCommits(folder, facts.commits, counted);
   STEPWELL_RETURN_IF_ERROR(CreatePrivateFolder(destination_folder));
+  std::error_code error;
   if (!fs::is_empty(destination_folder, error)) {
     return Error(reason::kStoreFailed, "a backup needs a new or empty folder, and ",
                  Quote(destination_folder.string()), " is neither");

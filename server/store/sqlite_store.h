@@ -25,6 +25,8 @@ struct SqliteOptions {
 // Holds the folder until the store is destroyed. If a sync ever fails, the process exits with 1.
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStore(const SqliteOptions& options);
 
+absl::Status CheckHoldsStore(const std::filesystem::path& folder);
+
 // Copies the store, which another process may be serving, as it is at one instant. The destination
 // must be new or empty. Opening it restores the backup, under a new epoch.
 absl::Status BackUpSqliteStore(const std::filesystem::path& folder,

@@ -7,8 +7,10 @@
 #include <random>
 #include <thread>
 
+#include "server/store/postgres/postgres_store.h"
 #include "server/store/sqlite_store.h"
 #include "tests/server/store/support/plain_store.h"
+#include "tests/server/store/support/postgres_process.h"
 #include "tests/support/paths.h"
 #include "tests/support/status_matchers.h"
 
@@ -251,11 +253,21 @@ StoreKind Sqlite(const std::string& name, const server::SqliteOptions& defaults)
   return {name, make, defaults.part_bytes * 5 / 2};
 }
 
+StoreKind Postgres() {
+  const auto make = []() -> StoreOpener {
+    return [database = std::make_shared<PostgresProcess>()] {
+      return server::OpenPostgresStore(
+          {.url = database->url(), .upkeep_interval = absl::Milliseconds(10)});
+    };
+  };
+  return {"Postgres", make, server::PostgresOptions().part_bytes * 5 / 2};
+}
+
 INSTANTIATE_TEST_SUITE_P(Stores, StoreContract,
                          ::testing::Values(Sqlite("Sqlite", {}),
                                            Sqlite("SqliteInSmallParts",
-                                                  {.part_bytes = 5000,
-                                                   .checkpoint_bytes = 65536})));
+                                                  {.part_bytes = 5000, .checkpoint_bytes = 65536}),
+                                           Postgres()));
 
 }  // namespace
 }  // namespace stepwell::testing

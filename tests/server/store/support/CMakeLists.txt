@@ -1,1 +1,1 @@
-stepwell_library(store_support stepwell::store stepwell::support)
+stepwell_library(store_support stepwell::postgres stepwell::support)

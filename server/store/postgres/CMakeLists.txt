@@ -1,0 +1,2 @@
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
+stepwell_library(postgres stepwell::store PkgConfig::libpq)

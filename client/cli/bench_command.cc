@@ -31,6 +31,13 @@ struct BenchFlags {
   double seconds = 1.5;
 };
 
+using Gradients = std::vector<TensorView>;
+
+// Steps cycle through this many gradients, each a little further along one array. With only one,
+// the store would find the bytes that it is about to write already there, and skip them.
+constexpr size_t kGradients = 17;
+constexpr size_t kGradientShift = 16;
+
 // One client's steps.
 struct Timings {
   absl::Status status;
@@ -40,11 +47,11 @@ struct Timings {
 };
 
 // Steps until the time is up, and at least five times, after three steps that warm up.
-Timings TimeSteps(const absl::StatusOr<Session>& session, const std::vector<TensorView>& gradients,
+Timings TimeSteps(const absl::StatusOr<Session>& session, const std::vector<Gradients>& gradients,
                   double seconds, std::latch& ready) {
   Timings timings{session.status()};
   for (int i = 0; i < 3 && timings.status.ok(); ++i) {
-    timings.status = session->Step(gradients).status();
+    timings.status = session->Step(gradients[0]).status();
   }
   ready.arrive_and_wait();
   timings.begin = timings.end = Clock::now();
@@ -52,7 +59,8 @@ Timings TimeSteps(const absl::StatusOr<Session>& session, const std::vector<Tens
   while (timings.status.ok() && !bench_interrupted &&
          (timings.microseconds.size() < 5 || timings.end < stop)) {
     const Clock::time_point start = Clock::now();
-    timings.status = session->Step(gradients).status();
+    timings.status =
+        session->Step(gradients[timings.microseconds.size() % gradients.size()]).status();
     timings.end = Clock::now();
     timings.microseconds.push_back(
         std::chrono::duration<float, std::micro>(timings.end - start).count());
@@ -98,17 +106,20 @@ absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation)
       const auto server,
       ServerForCommand::Open(invocation.server, ServerForCommand::Transport::kLoopbackTcp));
 
-  const Buffer values(flags.size * sizeof(float));
+  const Buffer values((flags.size + kGradients * kGradientShift) * sizeof(float));
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs are meant to be alike.
   std::normal_distribution<float> normal;
   std::ranges::generate(values.as<float>(), [&] { return normal(random); });
   std::vector<std::string> names(flags.tensors);
-  std::vector<TensorView> tensors;
+  std::vector<Gradients> gradients(kGradients);
   for (size_t i = 0; i < flags.tensors; ++i) {
     names[i] = absl::StrCat("w", i);
     const size_t begin = flags.size * i / flags.tensors;
     const size_t end = flags.size * (i + 1) / flags.tensors;
-    tensors.emplace_back(names[i], values.as<float>().subspan(begin, end - begin));
+    for (size_t g = 0; g < kGradients; ++g) {
+      gradients[g].emplace_back(
+          names[i], values.as<float>().subspan(begin + g * kGradientShift, end - begin));
+    }
   }
 
   std::vector<Timings> clients(flags.clients);
@@ -119,8 +130,9 @@ absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation)
   for (Timings& timings : clients) {
     threads.emplace_back([&] {
       const absl::StatusOr<Session> session =
-          Client(server.address()).CreateSession("bench-" + RandomName(), spec, tensors, options);
-      timings = TimeSteps(session, tensors, flags.seconds, ready);
+          Client(server.address())
+              .CreateSession("bench-" + RandomName(), spec, gradients[0], options);
+      timings = TimeSteps(session, gradients, flags.seconds, ready);
       finished.arrive_and_wait();
       if (session.ok()) timings.status.Update(session->Delete());
     });

@@ -1,5 +1,6 @@
 #include "server/store/committer.h"
 
+#include <chrono>
 #include <utility>
 
 #include "core/error/error.h"
@@ -9,6 +10,12 @@ namespace {
 
 // What a commit adds to a transaction beside its records: about a page.
 constexpr uint64_t kCommitOverhead = 4096;
+
+using Clock = std::chrono::steady_clock;
+
+// Sleeping and being woken adds a third to a small step. So while commits come this soon after one
+// another, the thread waits for the next without sleeping.
+constexpr std::chrono::microseconds kShortPause(250);
 
 }  // namespace
 
@@ -35,6 +42,7 @@ void Committer::Start(Commit commit, std::function<void(absl::Status)> done) {
   {
     const std::scoped_lock lock(mutex_);
     incoming_.splice(incoming_.end(), one);
+    has_incoming_ = true;
   }
   arrived_.notify_one();
 }
@@ -49,15 +57,18 @@ void Committer::Run() {
 }
 
 bool Committer::AwaitWork() {
+  const bool busy = !waiting_.empty() || !staging_.empty() || reclaimer_.has_rows_to_delete() ||
+                    reclaimer_.can_shrink();
+  const Clock::time_point soon = Clock::now() + kShortPause;
+  while (!busy && last_pause_was_short_ && !has_incoming_ && Clock::now() < soon) {
+    std::this_thread::yield();
+  }
   std::unique_lock lock(mutex_);
-  const auto has_commits = [&] {
-    return !incoming_.empty() || !waiting_.empty() || !staging_.empty();
-  };
-  arrived_.wait(lock, [&] {
-    return has_commits() || stopping_ || reclaimer_.has_rows_to_delete() || reclaimer_.can_shrink();
-  });
+  arrived_.wait(lock, [&] { return busy || has_incoming_ || stopping_; });
+  last_pause_was_short_ = Clock::now() < soon;
   waiting_.splice(waiting_.end(), incoming_);
-  return has_commits() || !stopping_;
+  has_incoming_ = false;
+  return !stopping_ || !waiting_.empty() || !staging_.empty();
 }
 
 // Also begins staging large commits. A session's later commits wait for that to end.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -70,8 +71,10 @@ class Committer {
   std::condition_variable arrived_;
   Jobs incoming_;          // guarded by mutex_
   bool stopping_ = false;  // guarded by mutex_
+  std::atomic<bool> has_incoming_ = false;
 
   // The thread's own.
+  bool last_pause_was_short_ = false;
   Jobs waiting_;
   Jobs staging_;
   std::set<std::string> staging_names_;

@@ -35,7 +35,10 @@ absl::Status Parts::Append(Extent& extent, std::string& row) {
     return Error(reason::kStoreFailed, "the session's log has reached ", kLastIndex, " entries");
   }
   extent.chain = Seal(row, NextPlace(extent));
-  STEPWELL_RETURN_IF_ERROR(sql_.Run("REPLACE INTO parts VALUES (?, ?)", {EndId(extent), row}));
+  // Unlike REPLACE, an update overwrites a row of the same size in the pages that it has.
+  STEPWELL_RETURN_IF_ERROR(
+      sql_.Run("INSERT INTO parts VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET sealed = ?2",
+               {EndId(extent), row}));
   ++extent.count;
   extent.bytes = static_cast<uint32_t>(std::min<uint64_t>(extent.bytes + row.size(), kLastIndex));
   return absl::OkStatus();

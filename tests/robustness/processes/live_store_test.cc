@@ -93,11 +93,7 @@ TEST_P(DiskInUse, StaysWithinFourTimesTheLiveStateAndIsGivenBack) {
                  absl::StrCat(static_cast<double>(most - constant) / static_cast<double>(live)));
 
   for (const Session& session : sessions) ASSERT_OK(session.Delete());
-  const absl::Time deadline = absl::Now() + absl::Minutes(1);
-  while (FolderBytes(server.data_folder()) > constant && absl::Now() < deadline) {
-    absl::SleepFor(absl::Milliseconds(5));
-  }
-  EXPECT_LE(FolderBytes(server.data_folder()), constant);
+  EXPECT_TRUE(ShrinksTo(server.data_folder(), constant));
 }
 
 INSTANTIATE_TEST_SUITE_P(Sizes, DiskInUse,

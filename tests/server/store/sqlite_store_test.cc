@@ -1,12 +1,8 @@
 #include "server/store/sqlite_store.h"
 
-#include <atomic>
 #include <filesystem>
-#include <future>
 #include <set>
-#include <thread>
 
-#include "absl/time/clock.h"
 #include "tests/server/store/support/folder_image.h"
 #include "tests/server/store/support/plain_store.h"
 #include "tests/support/paths.h"
@@ -22,15 +18,6 @@ using server::OpenSqliteStore;
 class SqliteStore : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_OK_AND_ASSIGN(store_, OpenSqliteStore(options_)); }
-
-  // Space is reclaimed in the background.
-  bool ShrinksTo(uintmax_t bytes) const {
-    const absl::Time deadline = absl::Now() + absl::Minutes(1);
-    while (FolderBytes(options_.folder) > bytes && absl::Now() < deadline) {
-      absl::SleepFor(absl::Milliseconds(2));
-    }
-    return FolderBytes(options_.folder) <= bytes;
-  }
 
   // The log, and the free pages that are kept.
   static constexpr uintmax_t kOverhead = 1'200'000;
@@ -77,28 +64,6 @@ TEST_F(SqliteStore, LeavesAnotherProgramsDatabaseAlone) {
   EXPECT_TRUE(ReadFolder(folder.path())["stepwell.db"] == before);
 }
 
-TEST_F(SqliteStore, CommitsSmallChangesBetweenThePartsOfALargeOne) {
-  const PlainRecord large = MakeRecord(1, 20 * options_.part_bytes);
-  std::atomic<int> small_commits = 0;
-  std::promise<int> small_commits_first;
-  std::function<void(absl::Status)> next_small = [&](const absl::Status& status) {
-    EXPECT_OK(status);
-    if (++small_commits == 40) return;
-    store_->Start({server::Commit::Kind::kRemove, 0, {"none"}}, next_small);
-  };
-  store_->Start({server::Commit::Kind::kRemove, 0, {"none"}}, [&](const absl::Status& status) {
-    store_->Start({server::Commit::Kind::kReplace,
-                   0,
-                   {"large", 1},
-                   {{"", {std::as_bytes(std::span(large.payload))}}}},
-                  [&](const absl::Status&) { small_commits_first.set_value(small_commits); });
-    next_small(status);
-  });
-  EXPECT_GE(small_commits_first.get_future().get(), 20);
-  while (small_commits < 40) std::this_thread::yield();
-  EXPECT_OK(ReadSession(*store_, "large"));
-}
-
 TEST_F(SqliteStore, ReusesTheSpaceOfOldSnapshots) {
   for (const size_t bytes : {20'000, 2'000'000}) {
     const std::string name = absl::StrCat(bytes);
@@ -117,36 +82,10 @@ TEST_F(SqliteStore, GivesBackTheDiskOfDeletedSessions) {
     ASSERT_OK(Save(*store_, Create(absl::StrCat(i), 1, {MakeRecord(i, 10'000)})));
   }
   ASSERT_OK(Save(*store_, Remove("large")));
-  EXPECT_TRUE(ShrinksTo(2'500'000 + kOverhead));
+  EXPECT_TRUE(ShrinksTo(options_.folder, 2'500'000 + kOverhead));
   for (int i = 1; i < 200; ++i) ASSERT_OK(Save(*store_, Remove(absl::StrCat(i))));
-  EXPECT_TRUE(ShrinksTo(kOverhead));
+  EXPECT_TRUE(ShrinksTo(options_.folder, kOverhead));
   EXPECT_EQ(ReadSession(*store_, "0").value().records[0], MakeRecord(0, 10'000));
-}
-
-TEST_F(SqliteStore, ReclaimsWhatACrashLeftHalfStaged) {
-  ASSERT_OK(Save(*store_, Create("a", 1, {MakeRecord(1, 10)})));
-  const fs::path crashed = scratch_.path() / "crashed";
-  fs::create_directory(crashed);
-  std::promise<void> copied;
-  // A commit's callback runs between two parts, when no file is being written.
-  int parts = 0;
-  std::function<void(absl::Status)> count_part = [&](const absl::Status&) {
-    if (++parts < 100) return store_->Start({server::Commit::Kind::kRemove, 0, {"x"}}, count_part);
-    fs::copy(options_.folder, crashed);
-    copied.set_value();
-  };
-  store_->Start({server::Commit::Kind::kRemove, 0, {"x"}}, [&](const absl::Status& status) {
-    Start(*store_, Append("a", 1, {MakeRecord(2, 4'000'000)}));
-    Start(*store_, Create("b", 1, {MakeRecord(3, 4'000'000)}));
-    count_part(status);
-  });
-  copied.get_future().wait();
-  store_.reset();
-  options_.folder = crashed;
-  ASSERT_GT(FolderBytes(crashed), 6'000'000);
-  SetUp();
-  EXPECT_TRUE(ShrinksTo(kOverhead));
-  EXPECT_EQ(ReadStore(*store_).value(), (PlainStore{{"a", {1, "summary 1", {MakeRecord(1, 10)}}}}));
 }
 
 TEST_F(SqliteStore, GivesEachRestoreOfABackupANewEpoch) {

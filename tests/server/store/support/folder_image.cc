@@ -3,6 +3,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "absl/time/clock.h"
+
 namespace stepwell::testing {
 
 FolderImage ReadFolder(const std::filesystem::path& folder) {
@@ -23,6 +25,15 @@ uintmax_t FolderBytes(const std::filesystem::path& folder) {
   uintmax_t bytes = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) bytes += file.file_size();
   return bytes;
+}
+
+bool ShrinksTo(const std::filesystem::path& folder, uintmax_t bytes) {
+  const absl::Time deadline = absl::Now() + absl::Minutes(1);
+  while (FolderBytes(folder) > bytes) {
+    if (absl::Now() > deadline) return false;
+    absl::SleepFor(absl::Milliseconds(2));
+  }
+  return true;
 }
 
 }  // namespace stepwell::testing

@@ -16,4 +16,7 @@ void WriteFolder(const FolderImage& image, const std::filesystem::path& folder);
 
 uintmax_t FolderBytes(const std::filesystem::path& folder);
 
+// Waits up to a minute, as a store gives back space in the background.
+bool ShrinksTo(const std::filesystem::path& folder, uintmax_t bytes);
+
 }  // namespace stepwell::testing

@@ -61,7 +61,7 @@ bool Committer::AwaitWork() {
                     reclaimer_.can_shrink();
   const Clock::time_point soon = Clock::now() + kShortPause;
   while (!busy && last_pause_was_short_ && !has_incoming_ && Clock::now() < soon) {
-    std::this_thread::yield();
+    // Yielding here would lose a whole time slice to any other process that is busy.
   }
   std::unique_lock lock(mutex_);
   arrived_.wait(lock, [&] { return busy || has_incoming_ || stopping_; });

@@ -100,6 +100,7 @@ absl::Status ServeUntilSignalled(const Flags& flags) {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   KeepFreedMemory();
+  SkipDeadlockDetection();
 
   const bool shared = !flags.postgres.url.empty();
   STEPWELL_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, shared ? OpenPostgresStore(flags.postgres)

@@ -38,6 +38,7 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   stepwell::KeepFreedMemory();
+  stepwell::SkipDeadlockDetection();
   try {
     return stepwell::cli::Run(argc, argv);
   } catch (const std::exception& error) {

@@ -4,6 +4,8 @@
 
 #include <malloc.h>
 
+#include "absl/synchronization/mutex.h"
+
 namespace stepwell {
 
 inline constexpr char kDefaultAddress[] = "127.0.0.1:50051";
@@ -20,6 +22,12 @@ inline constexpr int kKeepaliveTimeoutMilliseconds = 20'000;
 inline void KeepFreedMemory() {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
+// Debian's Abseil checks the order of every lock that gRPC takes, under one lock of its own. This
+// too affects the whole process.
+inline void SkipDeadlockDetection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
 }  // namespace stepwell

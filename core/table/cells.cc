@@ -15,7 +15,7 @@
 #include "absl/strings/strip.h"
 #include "fast_float/fast_float.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 namespace {
 
 std::optional<double> ReadPlainNumber(absl::string_view text, char decimal) {
@@ -70,4 +70,4 @@ bool IsNumberInSomeStyle(absl::string_view cell) {
   return ReadNumber(cell, {'.', true}) || ReadNumber(cell, {',', true});
 }
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

@@ -4,7 +4,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 
 // How a file writes its numbers.
 struct NumberStyle {
@@ -23,4 +23,4 @@ bool IsMissingMark(absl::string_view cell);
 // Whether a cell is a number under either decimal mark.
 bool IsNumberInSomeStyle(absl::string_view cell);
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

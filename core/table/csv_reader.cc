@@ -24,7 +24,7 @@ absl::string_view WholeLines(absl::string_view text) {
 
 size_t NextLineStart(absl::string_view text, size_t offset) {
   if (offset >= text.size()) return text.size();
-  FieldCursor cursor{text.data() + offset, text.data() + text.size(), ','};
+  csv::FieldCursor cursor{text.data() + offset, text.data() + text.size(), ','};
   cursor.SkipLine();
   return cursor.at - text.data();
 }
@@ -32,31 +32,32 @@ size_t NextLineStart(absl::string_view text, size_t offset) {
 // Removes a byte-order mark, and the "sep=;" line that tells Excel the delimiter.
 size_t SkipPreamble(absl::string_view& text, CsvFormat& format) {
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
-  if (!absl::StartsWithIgnoreCase(text, "sep=") || text.size() < 6 || !IsLineEnd(text[5])) return 0;
-  if (format.delimiter == '\0' && !IsLineEnd(text[4])) format.delimiter = text[4];
+  if (!absl::StartsWithIgnoreCase(text, "sep=") || text.size() < 6 || !csv::IsLineEnd(text[5]))
+    return 0;
+  if (format.delimiter == '\0' && !csv::IsLineEnd(text[4])) format.delimiter = text[4];
   text.remove_prefix(NextLineStart(text, 5));
   return 1;
 }
 
-RowFormat MakeRowFormat(const Layout& layout, NumberStyle style, std::span<const size_t> used,
-                        const CsvOptions& options) {
-  RowFormat format{.delimiter = layout.delimiter,
-                   .style = style,
-                   .names = layout.names,
-                   .has_header = layout.has_header,
-                   .places = std::vector(layout.names.size(), RowFormat::kUnused),
-                   .row_size = used.size(),
-                   .missing_marks = options.format.missing_marks,
-                   .skip_incomplete = options.skip_incomplete};
+csv::RowFormat MakeRowFormat(const csv::Layout& layout, csv::NumberStyle style,
+                             std::span<const size_t> used, const CsvOptions& options) {
+  csv::RowFormat format{.delimiter = layout.delimiter,
+                        .style = style,
+                        .names = layout.names,
+                        .has_header = layout.has_header,
+                        .places = std::vector(layout.names.size(), csv::RowFormat::kUnused),
+                        .row_size = used.size(),
+                        .missing_marks = options.format.missing_marks,
+                        .skip_incomplete = options.skip_incomplete};
   for (size_t place = 0; place < used.size(); ++place) format.places[used[place]] = place;
   for (size_t column = 0; column < layout.names.size(); ++column) {
-    if (layout.numeric[column] || format.places[column] != RowFormat::kUnused) {
+    if (layout.numeric[column] || format.places[column] != csv::RowFormat::kUnused) {
       format.fewest_fields = column + 1;
     }
   }
   for (const std::string& mark : format.missing_marks) {
-    std::optional<double> number = ReadNumber(mark, style);
-    if (!number) number = ReadNumber(mark, {});
+    std::optional<double> number = csv::ReadNumber(mark, style);
+    if (!number) number = csv::ReadNumber(mark, {});
     if (number) format.missing_numbers.push_back(*number);
   }
   return format;
@@ -118,15 +119,17 @@ absl::StatusOr<size_t> CsvReader::Begin(absl::string_view text) {
   if (body.empty() && text.size() > kLongestRecord) return Problem(" is over 1 MiB long");
 
   const CsvFormat& format = options_.format;
-  STEPWELL_ASSIGN_OR_RETURN(Layout layout, FindLayout(body, format, options_.expected_names));
-  for (Record& record : layout.sample) record.line += lines_;
+  STEPWELL_ASSIGN_OR_RETURN(csv::Layout layout,
+                            csv::FindLayout(body, format, options_.expected_names));
+  for (csv::Record& record : layout.sample) record.line += lines_;
   STEPWELL_ASSIGN_OR_RETURN(const std::vector<size_t> used, ChooseColumns(layout));
-  STEPWELL_ASSIGN_OR_RETURN(const NumberStyle style, FindNumberStyle(layout, format, used));
+  STEPWELL_ASSIGN_OR_RETURN(const csv::NumberStyle style,
+                            csv::FindNumberStyle(layout, format, used));
   row_format_ = MakeRowFormat(layout, style, used, options_);
 
   for (const size_t column : used) table_.columns.emplace_back(layout.names[column]);
   for (size_t column = 0; column < layout.names.size(); ++column) {
-    if (row_format_->places[column] == RowFormat::kUnused && !layout.names[column].empty()) {
+    if (row_format_->places[column] == csv::RowFormat::kUnused && !layout.names[column].empty()) {
       table_.unloaded_names.push_back(layout.names[column]);
     }
   }
@@ -134,7 +137,7 @@ absl::StatusOr<size_t> CsvReader::Begin(absl::string_view text) {
   return preamble + layout.sample.front().offset;
 }
 
-absl::StatusOr<std::vector<size_t>> CsvReader::ChooseColumns(const Layout& layout) const {
+absl::StatusOr<std::vector<size_t>> CsvReader::ChooseColumns(const csv::Layout& layout) const {
   std::multimap<std::string, size_t> columns;
   std::vector<std::string> names;
   std::vector<std::string> chosen;
@@ -170,19 +173,19 @@ absl::StatusOr<size_t> CsvReader::ReadBatch(absl::string_view text) {
   const size_t count = starts.size() - 1;
   if (pieces_.size() < count) pieces_.resize(count);
   tbb::parallel_for(size_t{0}, count, [&](size_t i) {
-    ReadRows(*row_format_, text, starts[i], starts[i + 1], pieces_[i]);
+    csv::ReadRows(*row_format_, text, starts[i], starts[i + 1], pieces_[i]);
   });
 
   size_t end = 0;
   size_t read = 0;
   for (; read < count && end >= starts[read]; ++read) {
-    Rows& piece = pieces_[read];
-    if (end != starts[read]) ReadRows(*row_format_, text, end, starts[read + 1], piece);
+    csv::Rows& piece = pieces_[read];
+    if (end != starts[read]) csv::ReadRows(*row_format_, text, end, starts[read + 1], piece);
     end = piece.end;
     lines_ += piece.lines;
     if (!piece.problem.empty()) return Problem(piece.problem);
     if (piece.last_record) {
-      FieldCursor cursor{&text[*piece.last_record], text.data() + end, row_format_->delimiter};
+      csv::FieldCursor cursor{&text[*piece.last_record], text.data() + end, row_format_->delimiter};
       last_label_ = cursor.Read().Unescaped();
     }
   }
@@ -206,9 +209,9 @@ absl::Status CsvReader::MakeRoom(size_t rows) {
   return absl::OkStatus();
 }
 
-absl::Status CsvReader::Store(std::span<const Rows> pieces) {
+absl::Status CsvReader::Store(std::span<const csv::Rows> pieces) {
   std::vector<size_t> first_rows = {table_.rows()};
-  for (const Rows& piece : pieces) {
+  for (const csv::Rows& piece : pieces) {
     first_rows.push_back(first_rows.back() + piece.count);
     table_.rows_skipped += piece.skipped;
   }

@@ -49,15 +49,15 @@ class CsvReader {
   absl::StatusOr<size_t> Begin(absl::string_view text);
   absl::StatusOr<size_t> ReadBatch(absl::string_view text);
 
-  absl::StatusOr<std::vector<size_t>> ChooseColumns(const Layout& layout) const;
+  absl::StatusOr<std::vector<size_t>> ChooseColumns(const csv::Layout& layout) const;
   absl::Status MakeRoom(size_t rows);
-  absl::Status Store(std::span<const Rows> pieces);
+  absl::Status Store(std::span<const csv::Rows> pieces);
   absl::Status Problem(absl::string_view problem) const;
 
   CsvOptions options_;
   std::string pending_;
-  std::optional<RowFormat> row_format_;
-  std::vector<Rows> pieces_;
+  std::optional<csv::RowFormat> row_format_;
+  std::vector<csv::Rows> pieces_;
   size_t lines_ = 0;
   size_t bytes_ = 0;
   // The first field of the last row.

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 namespace {
 
 absl::string_view Between(const char* first, const char* last) {
@@ -57,4 +57,4 @@ void FieldCursor::SkipLine() {
   Advance();
 }
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

@@ -5,7 +5,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 
 inline bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 
@@ -48,4 +48,4 @@ struct FieldCursor {
   void SkipLine();
 };
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

@@ -5,7 +5,7 @@
 #include "core/error/error.h"
 #include "core/table/layout.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 namespace {
 
 struct DecimalEvidence {
@@ -60,4 +60,4 @@ absl::StatusOr<NumberStyle> FindNumberStyle(const Layout& layout, const CsvForma
                " may have decimals or grouped thousands; name the decimal mark with --decimal");
 }
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

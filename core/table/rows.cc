@@ -14,7 +14,7 @@
 #include "core/table/printable.h"
 #include "fast_float/fast_float.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 namespace {
 
 constexpr double kMissingValue = std::numeric_limits<double>::quiet_NaN();
@@ -174,4 +174,4 @@ void ReadRows(const RowFormat& format, absl::string_view text, size_t begin, siz
   }
 }
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

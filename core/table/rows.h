@@ -8,7 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "core/table/cells.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 
 // How to turn a file's records into rows of numbers.
 struct RowFormat {
@@ -50,4 +50,4 @@ struct Rows {
 void ReadRows(const RowFormat& format, absl::string_view text, size_t begin, size_t stop,
               Rows& rows);
 
-}  // namespace stepwell
+}  // namespace stepwell::csv

@@ -22,6 +22,10 @@ void Column::Resize(size_t size) {
   size_ = size;
 }
 
+bool HasMissing(std::span<const double> values) {
+  return std::ranges::any_of(values, [](double value) { return std::isnan(value); });
+}
+
 void SkipIncompleteRows(Table& table) {
   std::vector<bool> incomplete(table.rows());
   for (const Column& column : table.columns) {

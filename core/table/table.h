@@ -42,6 +42,8 @@ struct Table {
   size_t rows() const { return columns.empty() ? 0 : columns.front().values().size(); }
 };
 
+bool HasMissing(std::span<const double> values);
+
 // Removes the rows that have a missing value, in place, and counts them as skipped.
 void SkipIncompleteRows(Table& table);
 

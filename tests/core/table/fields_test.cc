@@ -8,7 +8,7 @@
 #include "nlohmann/json.hpp"
 #include "tests/support/paths.h"
 
-namespace stepwell {
+namespace stepwell::csv {
 namespace {
 
 using Records = std::vector<std::vector<std::string>>;
@@ -46,4 +46,4 @@ TEST(FieldCursorTest, SplitsEveryCaseOfCsvSpectrum) {
 }
 
 }  // namespace
-}  // namespace stepwell
+}  // namespace stepwell::csv

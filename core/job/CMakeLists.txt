@@ -1,0 +1,1 @@
+stepwell_library(job stepwell::solve stepwell::table)

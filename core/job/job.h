@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/formula/formula.h"
+#include "core/solve/run.h"
+#include "core/table/csv_reader.h"
+#include "core/table/table.h"
+
+// A run as it travels between a client and a server: text and names, not a parsed formula.
+
+namespace stepwell {
+
+struct Job {
+  std::string formula;
+  // Here a `history_size` of 0 means no history.
+  RunOptions options;
+  // The order in which to report parameters that have a start. Those left out follow by name.
+  std::vector<std::string> order;
+  // The column of row weights.
+  std::optional<std::string> weights;
+  // Starts from this session, and leaves the new parameters and state there.
+  std::optional<std::string> session_id;
+
+  // The names that have a start, in the order of the result.
+  std::vector<std::string> Declared() const;
+};
+
+struct JobResult {
+  // The names of the summary's parameters.
+  std::vector<std::string> parameters;
+  // The columns that a fit read.
+  std::vector<std::string> columns;
+  size_t rows_skipped = 0;
+  Summary summary;
+  // The step that the session reached, if the run changed one.
+  std::optional<uint64_t> session_step;
+};
+
+// Which of a table's columns a fit reads.
+absl::StatusOr<std::vector<std::string>> ChooseColumns(const Job& job,
+                                                       std::vector<std::string> columns);
+
+// Reads just those columns of a file, and only their complete rows.
+CsvOptions CsvOptionsFor(const Job& job, CsvFormat format);
+
+// The job's formula: a model of `table`, or without one an objective.
+absl::StatusOr<Formula> FormulaOf(const Job& job, const Table* table);
+
+TableView ViewOf(const Table& table);
+
+}  // namespace stepwell

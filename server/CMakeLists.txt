@@ -2,6 +2,7 @@ add_subdirectory(store)
 add_subdirectory(async)
 add_subdirectory(memory)
 add_subdirectory(sessions)
+add_subdirectory(runs)
 add_subdirectory(rpc)
 
 add_executable(stepwell-server main.cc)

@@ -34,6 +34,7 @@ inline constexpr Reason kReplyTooLarge{Code::kOutOfRange, "REPLY_TOO_LARGE"};
 
 // The request does not fit the session as it is now.
 inline constexpr Reason kSessionNotFound{Code::kNotFound, "SESSION_NOT_FOUND"};
+inline constexpr Reason kDataNotFound{Code::kNotFound, "DATA_NOT_FOUND"};
 inline constexpr Reason kSessionExists{Code::kAlreadyExists, "SESSION_EXISTS"};
 inline constexpr Reason kSessionDiffers{Code::kAlreadyExists, "SESSION_DIFFERS"};
 inline constexpr Reason kIncarnationChanged{Code::kFailedPrecondition, "INCARNATION_CHANGED"};
@@ -45,6 +46,7 @@ inline constexpr Reason kStepMismatch{Code::kAborted, "STEP_MISMATCH"};
 // The server cannot do it now.
 inline constexpr Reason kMemoryExhausted{Code::kResourceExhausted, "MEMORY_EXHAUSTED"};
 inline constexpr Reason kTooManyWriters{Code::kResourceExhausted, "TOO_MANY_WRITERS"};
+inline constexpr Reason kTooManyRuns{Code::kResourceExhausted, "TOO_MANY_RUNS"};
 inline constexpr Reason kDiskFull{Code::kResourceExhausted, "DISK_FULL"};
 inline constexpr Reason kCancelled{Code::kCancelled, "CANCELLED"};
 inline constexpr Reason kUnavailable{Code::kUnavailable, "UNAVAILABLE"};

@@ -1,1 +1,1 @@
-stepwell_library(convert stepwell::messages stepwell::optimizer)
+stepwell_library(convert stepwell::messages stepwell::job)

@@ -41,6 +41,19 @@ void Flush(std::string& text, std::vector<grpc::Slice>& slices) {
   slices.push_back(OwnedSlice(bytes.data(), bytes.size(), std::move(owner)));
 }
 
+// Calls `visit` on each part of a range of the slices' bytes.
+template <class Visit>
+void VisitRange(const std::vector<grpc::Slice>& slices, size_t begin, size_t size, Visit visit) {
+  for (const grpc::Slice& slice : slices) {
+    if (size == 0) break;
+    const size_t skipped = std::min(begin, slice.size());
+    const size_t taken = std::min(size, slice.size() - skipped);
+    if (taken > 0) visit(std::as_bytes(std::span(slice.begin() + skipped, taken)));
+    begin -= skipped;
+    size -= taken;
+  }
+}
+
 absl::Status Malformed() {
   return Error(reason::kInvalidRequest,
                "the message is not valid protobuf, or has a string that is not UTF-8");
@@ -148,17 +161,18 @@ absl::StatusOr<std::string> FrameReader::Split(grpc::ByteBuffer& frame) {
   return others;
 }
 
+ByteSpans FrameReader::Chunk() const {
+  ByteSpans parts;
+  VisitRange(slices_, chunk_begin_, chunk_size_, [&](auto part) { parts.push_back(part); });
+  return parts;
+}
+
 void FrameReader::CopyRange(size_t begin, size_t size, void* target) const {
   auto* next = static_cast<std::byte*>(target);
-  for (const grpc::Slice& slice : slices_) {
-    if (size == 0) break;
-    const size_t skipped = std::min(begin, slice.size());
-    const size_t copied = std::min(size, slice.size() - skipped);
-    if (copied > 0) std::memcpy(next, slice.begin() + skipped, copied);
-    begin -= skipped;
-    size -= copied;
-    next += copied;
-  }
+  VisitRange(slices_, begin, size, [&](auto part) {
+    std::memcpy(next, part.data(), part.size());
+    next += part.size();
+  });
 }
 
 absl::Status FrameReader::TakeChunk() {

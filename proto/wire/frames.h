@@ -53,6 +53,9 @@ class FrameReader {
   // Says where the payload goes. Its size must be the message's payload_size.
   absl::Status Into(std::span<std::byte> payload);
 
+  // Instead of Into: the first chunk where it lies, until the next call.
+  ByteSpans Chunk() const;
+
   bool done() const { return rest_.empty(); }
   absl::Status Continue(grpc::ByteBuffer& frame);
 

@@ -48,6 +48,20 @@ Task<absl::Status> Call::ReadChunks(FrameReader& reader) {
   co_return absl::OkStatus();
 }
 
+Task<absl::StatusOr<ByteSpans>> Call::NextPiece(google::protobuf::MessageLite& message) {
+  activity_.Watch(context_);
+  grpc::ByteBuffer frame;
+  Completion read;
+  stream_.Read(&frame, &read);
+  const bool arrived = co_await read;
+  activity_.Unwatch(context_);
+  if (!arrived) co_return Error(reason::kInvalidRequest, "the stream ended inside a payload");
+  in_request_ = in_request_ || activity_.BeginRequest();
+  if (!in_request_) co_return Error(reason::kUnavailable, "the server is shutting down");
+  STEPWELL_CO_RETURN_IF_ERROR(piece_.Begin(frame, message, /*has_payload=*/true));
+  co_return piece_.Chunk();
+}
+
 Task<absl::Status> Call::Send(const google::protobuf::MessageLite& message, Payload payload) {
   FrameWriter frames(message, ByteSpans(1, payload.bytes), std::move(payload.owner));
   bool delivered = true;

@@ -41,6 +41,10 @@ class Call {
     co_return *std::move(payload);
   }
 
+  // For a payload too large to hold: reads one message that must come, and returns its chunk, which
+  // stays valid until the next call. The request counts as in progress until the call ends.
+  Task<absl::StatusOr<ByteSpans>> NextPiece(google::protobuf::MessageLite& message);
+
   // Fails if the client has gone.
   Task<absl::Status> Send(const google::protobuf::MessageLite& message, Payload payload);
   Task<absl::Status> Send(const google::protobuf::MessageLite& message) {
@@ -82,6 +86,7 @@ class Call {
   Stream stream_{&context_};
   Ended ended_;
   bool in_request_ = false;
+  FrameReader piece_;
   std::optional<grpc::ByteBuffer> last_;
 };
 

@@ -4,7 +4,9 @@
 
 #include "server/rpc/health_routes.h"
 #include "server/rpc/listener.h"
+#include "server/rpc/run_routes.h"
 #include "server/rpc/session_routes.h"
+#include "server/runs/runs.h"
 #include "server/sessions/sessions.h"
 
 namespace stepwell::server {
@@ -19,6 +21,7 @@ struct Service::Parts {
   Executor executor;
   MemoryBudget budget{options.memory_limit, executor};
   Sessions sessions{*store, budget, executor};
+  Runs runs{sessions, budget, executor};
   Activity activity{options.stall_timeout};
   std::unique_ptr<Listener> listener;
 };
@@ -28,6 +31,7 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(std::unique_ptr<Store> s
   auto parts = std::make_unique<Parts>(std::move(store), options);
   Routes routes;
   AddSessionRoutes(parts->sessions, routes);
+  AddRunRoutes(parts->runs, routes);
   AddHealthRoutes(parts->activity, parts->executor, routes);
   STEPWELL_ASSIGN_OR_RETURN(parts->listener, Listener::Start(options.listen, std::move(routes),
                                                              parts->budget, parts->activity));

@@ -7,24 +7,13 @@
 namespace stepwell::server {
 namespace {
 
-template <class Request>
-Task<absl::Status> ServeUnary(Sessions& sessions, Call& call) {
-  Request request;
+Task<absl::Status> ServeUnaryRead(Sessions& sessions, Call& call) {
+  v1::ReadSessionRequest request;
   STEPWELL_CO_ASSIGN_OR_RETURN(Payload payload, co_await call.Receive(request));
-  if constexpr (std::is_same_v<Request, v1::ReadSessionRequest>) {
-    if (request.encoding() == v1::ENCODING_PAYLOAD) {
-      co_return Error(reason::kInvalidRequest, "ENCODING_PAYLOAD needs SessionService.Stream");
-    }
+  if (request.encoding() == v1::ENCODING_PAYLOAD) {
+    co_return Error(reason::kInvalidRequest, "ENCODING_PAYLOAD needs SessionService.Stream");
   }
-  STEPWELL_CO_ASSIGN_OR_RETURN(const auto reply, co_await sessions.Handle(request, payload));
-  call.SendLast(reply.message);
-  co_return absl::OkStatus();
-}
-
-template <class Request>
-Route Unary(Sessions& sessions, const std::string& name) {
-  return {MethodBeside<Request>(name),
-          [&sessions](Call& call) { return ServeUnary<Request>(sessions, call); }};
+  co_return co_await AnswerLast(sessions, request, std::move(payload), call);
 }
 
 template <class Request, class Response>
@@ -78,20 +67,20 @@ Task<absl::Status> ServeStream(Sessions& sessions, Call& call) {
 }  // namespace
 
 void AddSessionRoutes(Sessions& sessions, Routes& routes) {
-  routes.insert(routes.end(), {
-                                  Unary<v1::CreateSessionRequest>(sessions, "CreateSession"),
-                                  Unary<v1::GetSessionRequest>(sessions, "GetSession"),
-                                  Unary<v1::ListSessionsRequest>(sessions, "ListSessions"),
-                                  Unary<v1::DeleteSessionRequest>(sessions, "DeleteSession"),
-                                  Unary<v1::CloneSessionRequest>(sessions, "CloneSession"),
-                                  Unary<v1::StepRequest>(sessions, "Step"),
-                                  Unary<v1::ReadSessionRequest>(sessions, "ReadSession"),
-                                  Unary<v1::SetParametersRequest>(sessions, "SetParameters"),
-                                  Unary<v1::SetOptionsRequest>(sessions, "SetOptions"),
-                                  Unary<v1::ResetStateRequest>(sessions, "ResetState"),
-                                  {MethodBeside<v1::StreamRequest>("Stream"),
-                                   [&sessions](Call& call) { return ServeStream(sessions, call); }},
-                              });
+  routes.insert(routes.end(),
+                {
+                    Unary<v1::CreateSessionRequest>(sessions, "CreateSession"),
+                    Unary<v1::GetSessionRequest>(sessions, "GetSession"),
+                    Unary<v1::ListSessionsRequest>(sessions, "ListSessions"),
+                    Unary<v1::DeleteSessionRequest>(sessions, "DeleteSession"),
+                    Unary<v1::CloneSessionRequest>(sessions, "CloneSession"),
+                    Unary<v1::StepRequest>(sessions, "Step"),
+                    RouteTo<v1::ReadSessionRequest>(sessions, "ReadSession", ServeUnaryRead),
+                    Unary<v1::SetParametersRequest>(sessions, "SetParameters"),
+                    Unary<v1::SetOptionsRequest>(sessions, "SetOptions"),
+                    Unary<v1::ResetStateRequest>(sessions, "ResetState"),
+                    RouteTo<v1::StreamRequest>(sessions, "Stream", ServeStream),
+                });
 }
 
 }  // namespace stepwell::server

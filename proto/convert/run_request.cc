@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <set>
+
+#include "core/error/error.h"
+#include "proto/convert/optimizer.h"
+#include "proto/convert/run.h"
+#include "proto/convert/tensor.h"
+
+namespace stepwell {
+namespace {
+
+// The wire's enums have the core's order, after a value for "unspecified".
+static_assert(v1::LOSS_POISSON == static_cast<int>(Loss::kPoisson) + 1);
+static_assert(v1::SAMPLING_REPLACE == static_cast<int>(Sampling::kReplace) + 1);
+
+template <class Enum>
+absl::StatusOr<Enum> ReadEnum(absl::string_view field, int value, Enum last) {
+  if (value < 0 || value > static_cast<int>(last) + 1) {
+    return Error(reason::kInvalidOption, field, " is ", value, ", which this server does not know");
+  }
+  return static_cast<Enum>(std::max(value - 1, 0));
+}
+
+absl::Status WriteRunOptions(const Job& job, v1::RunOptions& message) {
+  const RunOptions& options = job.options;
+  if (options.optimizer) {
+    STEPWELL_ASSIGN_OR_RETURN(*message.mutable_optimizer(), ToProto(*options.optimizer));
+  }
+  if (options.gradient_tolerance) message.set_gradient_tolerance(*options.gradient_tolerance);
+  if (options.loss_tolerance) message.set_loss_tolerance(*options.loss_tolerance);
+  if (options.max_steps) message.set_max_steps(*options.max_steps);
+  if (options.max_seconds) message.set_max_seconds(*options.max_seconds);
+  if (options.history_size) message.set_history_size(*options.history_size);
+  message.set_record_every_step(options.record_every_step);
+  message.set_session_id(job.session_id.value_or(""));
+  return absl::OkStatus();
+}
+
+absl::Status ReadRunOptions(const v1::RunOptions& message, Job& job) {
+  RunOptions& options = job.options;
+  if (message.has_optimizer()) {
+    STEPWELL_ASSIGN_OR_RETURN(options.optimizer, FromProto(message.optimizer()));
+  }
+  if (message.has_gradient_tolerance()) options.gradient_tolerance = message.gradient_tolerance();
+  if (message.has_loss_tolerance()) options.loss_tolerance = message.loss_tolerance();
+  if (message.has_max_steps()) options.max_steps = message.max_steps();
+  if (message.has_max_seconds()) options.max_seconds = message.max_seconds();
+  if (message.has_history_size()) options.history_size = message.history_size();
+  options.record_every_step = message.record_every_step();
+  if (!message.session_id().empty()) job.session_id = message.session_id();
+  return absl::OkStatus();
+}
+
+template <class Request>
+absl::Status WriteJob(const Job& job, Request& request) {
+  request.set_formula(job.formula);
+  std::vector<std::string> names = job.Declared();
+  for (const auto& [name, bounds] : job.options.bounds) {
+    if (!job.options.start.contains(name)) names.push_back(name);
+  }
+  for (const std::string& name : names) {
+    v1::RunParameter& parameter = *request.add_parameters();
+    parameter.set_name(name);
+    if (job.options.start.contains(name)) parameter.set_start(job.options.start.at(name));
+    if (job.options.bounds.contains(name)) {
+      *parameter.mutable_bounds() = ToProto(job.options.bounds.at(name));
+    }
+  }
+  return WriteRunOptions(job, *request.mutable_options());
+}
+
+template <class Request>
+absl::StatusOr<Job> ReadJob(const Request& request) {
+  Job job{.formula = request.formula()};
+  std::set<std::string> seen;
+  for (const v1::RunParameter& parameter : request.parameters()) {
+    if (!seen.insert(parameter.name()).second) {
+      return Error(reason::kInvalidRequest, "parameter ", Quote(parameter.name()), " comes twice");
+    }
+    job.order.push_back(parameter.name());
+    if (parameter.has_start()) job.options.start[parameter.name()] = parameter.start();
+    if (parameter.has_bounds())
+      job.options.bounds[parameter.name()] = FromProto(parameter.bounds());
+  }
+  STEPWELL_RETURN_IF_ERROR(ReadRunOptions(request.options(), job));
+  return job;
+}
+
+}  // namespace
+
+absl::Status ToProto(const Job& job, v1::MinimizeRequest& request) {
+  return WriteJob(job, request);
+}
+
+absl::Status ToProto(const Job& job, v1::FitRequest& request) {
+  const RunOptions& options = job.options;
+  request.set_loss(static_cast<v1::Loss>(static_cast<int>(options.loss) + 1));
+  request.set_huber_delta(options.huber_delta);
+  request.set_l2(options.l2);
+  request.set_weights(job.weights.value_or(""));
+  if (options.batch_size) request.set_batch_size(*options.batch_size);
+  request.set_sampling(static_cast<v1::Sampling>(static_cast<int>(options.sampling) + 1));
+  request.set_seed(options.seed);
+  if (options.epochs) request.set_epochs(*options.epochs);
+  return WriteJob(job, request);
+}
+
+absl::StatusOr<Job> FromProto(const v1::MinimizeRequest& request) { return ReadJob(request); }
+
+absl::StatusOr<Job> FromProto(const v1::FitRequest& request) {
+  STEPWELL_ASSIGN_OR_RETURN(Job job, ReadJob(request));
+  RunOptions& options = job.options;
+  STEPWELL_ASSIGN_OR_RETURN(options.loss, ReadEnum("loss", request.loss(), Loss::kPoisson));
+  if (request.has_huber_delta()) options.huber_delta = request.huber_delta();
+  options.l2 = request.l2();
+  if (!request.weights().empty()) job.weights = request.weights();
+  if (request.has_batch_size()) options.batch_size = request.batch_size();
+  STEPWELL_ASSIGN_OR_RETURN(options.sampling,
+                            ReadEnum("sampling", request.sampling(), Sampling::kReplace));
+  options.seed = request.seed();
+  if (request.has_epochs()) options.epochs = request.epochs();
+  return job;
+}
+
+Job FromProto(const v1::Model& model) {
+  Job job{.formula = model.formula()};
+  for (const std::string& name : model.parameters()) job.options.start[name] = 0;
+  if (!model.weights().empty()) job.weights = model.weights();
+  return job;
+}
+
+}  // namespace stepwell

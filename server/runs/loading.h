@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/memory/budget.h"
+#include "server/runs/data_sets.h"
+#include "stepwell/v1/run_service.pb.h"
+
+// The ways to make a data set. Each admits the memory before it allocates, and may block for that.
+
+namespace stepwell::server {
+
+// Returns the next bytes of an upload, which stay valid until the next call. Empty at the end.
+using ByteSource = std::function<absl::StatusOr<std::span<const std::byte>>()>;
+
+absl::StatusOr<DataSet> LoadUpload(const v1::UploadDataRequest& request, const ByteSource& next,
+                                   MemoryBudget& budget);
+
+absl::StatusOr<DataSet> LoadInline(const v1::FitRequest& request, MemoryBudget& budget);
+
+// A copy of the named columns, without the rows that miss a value in them.
+absl::StatusOr<DataSet> CompleteRows(const DataSet& data, std::span<const std::string> names,
+                                     MemoryBudget& budget);
+
+}  // namespace stepwell::server

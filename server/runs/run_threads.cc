@@ -1,0 +1,66 @@
+#include "server/runs/run_threads.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <latch>
+#include <mutex>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "tbb/parallel_for.h"
+#include "tbb/task_arena.h"
+
+namespace stepwell::server {
+namespace {
+
+constexpr int kNiceness = 10;
+
+// A thread inherits the priority of the one that starts it, and oneTBB starts its workers on first
+// use. Steps share them, so they must not be started by a run.
+void StartWorkers() {
+  const int count = tbb::this_task_arena::max_concurrency();
+  const absl::Time deadline = absl::Now() + absl::Milliseconds(20);
+  std::atomic<int> arrived = 0;
+  const auto meet = [&](int /*index*/) {
+    ++arrived;
+    while (arrived < count && absl::Now() < deadline) absl::SleepFor(absl::Microseconds(20));
+  };
+  tbb::parallel_for(0, count, meet, tbb::simple_partitioner());
+}
+
+absl::Status RunAtLowPriority(const std::function<absl::Status()>& work) {
+  static std::once_flag started;
+  std::call_once(started, StartWorkers);
+  const auto thread = static_cast<id_t>(gettid());
+  setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + kNiceness);
+  // oneTBB's workers are shared with steps, and leave this arena when a step wants them.
+  tbb::task_arena arena(tbb::task_arena::automatic, 1, tbb::task_arena::priority::low);
+  return arena.execute(work);
+}
+
+}  // namespace
+
+Task<absl::Status> RunThreads::Run(const std::function<absl::Status()>& work) {
+  const absl::Cleanup uncount = [this] { --count_; };
+  if (++count_ > kMost) {
+    co_return Error(reason::kTooManyRuns, "the server is at its limit of ", kMost,
+                    " runs and uploads; try again when one has ended");
+  }
+  absl::Status status;
+  std::latch assigned(1);
+  std::jthread thread;
+  const auto start = [&](std::coroutine_handle<> handle) {
+    thread = std::jthread([&, handle] {
+      status = RunAtLowPriority(work);
+      assigned.wait();
+      executor_.Post(handle);
+    });
+    assigned.count_down();
+  };
+  co_await Suspend(start);
+  co_return status;
+}
+
+}  // namespace stepwell::server

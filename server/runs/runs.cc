@@ -1,0 +1,161 @@
+#include "server/runs/runs.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/solve/solve.h"
+#include "proto/convert/run.h"
+#include "server/runs/session_link.h"
+
+namespace stepwell::server {
+namespace {
+
+constexpr absl::Duration kDefaultDataLifetime = absl::Minutes(10);
+
+// Without this, the result could not be written back whole.
+absl::Status CheckSessionHasEveryParameter(const Job& job, const Formula& formula) {
+  if (!job.session_id || formula.parameters().size() == job.order.size()) return absl::OkStatus();
+  return Error(reason::kUnknownName, "session ", Quote(*job.session_id), " has no parameter ",
+               Quote(formula.parameters()[job.order.size()]));
+}
+
+}  // namespace
+
+absl::StatusOr<FinishedRun> Runs::Run(const v1::MinimizeRequest& request, const Observer& caller) {
+  STEPWELL_ASSIGN_OR_RETURN(Job job, FromProto(request));
+  return RunStoppably(std::move(job), nullptr, request.options().run_id(), caller);
+}
+
+absl::StatusOr<FinishedRun> Runs::Run(const v1::FitRequest& request, const Observer& caller) {
+  STEPWELL_ASSIGN_OR_RETURN(Job job, FromProto(request));
+  if (request.data_id().empty() == request.columns().empty()) {
+    return Error(reason::kInvalidRequest, "a fit needs either data_id or columns");
+  }
+  std::shared_ptr<const DataSet> data;
+  if (request.columns().empty()) {
+    STEPWELL_ASSIGN_OR_RETURN(data, data_sets_.Find(request.data_id()));
+  } else {
+    STEPWELL_ASSIGN_OR_RETURN(DataSet given, LoadInline(request, budget_));
+    data = std::make_shared<const DataSet>(std::move(given));
+  }
+  return RunStoppably(std::move(job), data.get(), request.options().run_id(), caller);
+}
+
+absl::StatusOr<FinishedRun> Runs::RunStoppably(Job job, const DataSet* data,
+                                               const std::string& run_id, const Observer& caller) {
+  std::unique_lock lock(mutex_);
+  const auto flag = stop_flags_.emplace(run_id, false);
+  lock.unlock();
+  const absl::Cleanup forget = [&] {
+    lock.lock();
+    stop_flags_.erase(flag);
+  };
+  const Observer observer = {caller.progress, [&] { return flag->second || caller.cancelled(); }};
+  if (job.session_id) return RunFromSession(std::move(job), data, observer, caller);
+  return Execute(job, data, observer);
+}
+
+absl::StatusOr<FinishedRun> Runs::RunFromSession(Job job, const DataSet* data,
+                                                 const Observer& observer, const Observer& caller) {
+  STEPWELL_ASSIGN_OR_RETURN(SessionCopy copy,
+                            Launch(sessions_.Copy(*job.session_id, /*incarnation=*/"")).get());
+  Optimizer& optimizer = copy.session.optimizer;
+  STEPWELL_RETURN_IF_ERROR(StartFrom(optimizer, job));
+  STEPWELL_ASSIGN_OR_RETURN(FinishedRun run, Execute(job, data, observer));
+
+  Summary& summary = run.result.summary;
+  if (summary.stop_reason == StopReason::kDiverged || summary.steps == 0 || caller.cancelled()) {
+    summary.notes.emplace_back("the session was left as it was");
+    return run;
+  }
+  if (!summary.state) {
+    summary.notes.emplace_back("the session took the best point, and kept its earlier state");
+  }
+  STEPWELL_ASSIGN_OR_RETURN(optimizer, AfterRun(optimizer, summary));
+  STEPWELL_ASSIGN_OR_RETURN(run.result.session_step,
+                            Launch(sessions_.WriteBack(std::move(copy), summary.steps)).get());
+  return run;
+}
+
+absl::StatusOr<FinishedRun> Runs::Execute(const Job& job, const DataSet* data,
+                                          const Observer& observer) {
+  const DataSet no_data;
+  STEPWELL_ASSIGN_OR_RETURN(const Formula formula, FormulaOf(job, data ? &data->table : nullptr));
+  STEPWELL_RETURN_IF_ERROR(CheckSessionHasEveryParameter(job, formula));
+  if (data == nullptr) data = &no_data;
+
+  FinishedRun run{.result = {.parameters = formula.parameters()}};
+  JobResult& result = run.result;
+  for (const Formula::UsedColumn& column : formula.columns()) result.columns.push_back(column.name);
+  DataSet complete;
+  if (std::ranges::any_of(result.columns,
+                          [&](auto& name) { return data->incomplete.count(name); })) {
+    STEPWELL_ASSIGN_OR_RETURN(complete, CompleteRows(*data, result.columns, budget_));
+    data = &complete;
+  }
+  result.rows_skipped = data->table.rows_skipped;
+  if (data->table.rows() == 0 && result.rows_skipped > 0) {
+    return Error(reason::kInvalidData, "each of the ", result.rows_skipped,
+                 " rows misses a value in a column that the formula reads");
+  }
+
+  RunOptions options = job.options;
+  const bool no_history = options.history_size == 0 && !options.record_every_step;
+  if (options.history_size == 0) options.history_size = 2;
+  const size_t bytes = EstimateMemory(formula, data->table.rows(), options);
+  STEPWELL_ASSIGN_OR_RETURN(run.memory, Launch(budget_.Reserve(bytes, "the run")).get());
+  STEPWELL_ASSIGN_OR_RETURN(result.summary, Solve(formula, ViewOf(data->table), options, observer));
+  if (no_history) result.summary.history.clear();
+  return run;
+}
+
+absl::StatusOr<v1::UploadDataResponse> Runs::Upload(const v1::UploadDataRequest& request,
+                                                    const ByteSource& next) {
+  STEPWELL_RETURN_IF_ERROR(CheckId("data_id", request.data_id()));
+  absl::Duration lifetime = kDefaultDataLifetime;
+  if (request.has_expire_after_seconds()) {
+    if (!(request.expire_after_seconds() > 0)) {
+      return Error(reason::kInvalidRequest, "expire_after_seconds is ",
+                   request.expire_after_seconds(), "; it must be above 0");
+    }
+    lifetime = absl::Seconds(request.expire_after_seconds());
+  }
+  STEPWELL_ASSIGN_OR_RETURN(DataSet data, LoadUpload(request, next, budget_));
+  v1::UploadDataResponse response;
+  for (const Column& column : data.table.columns) response.add_columns(column.name());
+  response.set_rows(data.table.rows());
+  response.set_rows_skipped(data.table.rows_skipped);
+  data_sets_.Put(request.data_id(), std::move(data), lifetime);
+  return response;
+}
+
+Answer<v1::StopRunResponse> Runs::Handle(const v1::StopRunRequest& request, Payload /*payload*/) {
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("run_id", request.run_id()));
+  WithPayload<v1::StopRunResponse> reply;
+  const std::lock_guard lock(mutex_);
+  for (auto [flag, end] = stop_flags_.equal_range(request.run_id()); flag != end; ++flag) {
+    flag->second = true;
+    reply.message.set_found(true);
+  }
+  co_return reply;
+}
+
+Answer<v1::ChooseColumnsResponse> Runs::Handle(const v1::ChooseColumnsRequest& request,
+                                               Payload /*payload*/) {
+  co_await executor_.Enter();
+  std::vector<std::string> offered(request.columns().begin(), request.columns().end());
+  STEPWELL_CO_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
+                               ChooseColumns(FromProto(request.model()), std::move(offered)));
+  WithPayload<v1::ChooseColumnsResponse> reply;
+  reply.message.mutable_columns()->Assign(chosen.begin(), chosen.end());
+  co_return reply;
+}
+
+Answer<v1::DeleteDataResponse> Runs::Handle(const v1::DeleteDataRequest& request,
+                                            Payload /*payload*/) {
+  co_await executor_.Enter();
+  data_sets_.Erase(request.data_id());
+  co_return WithPayload<v1::DeleteDataResponse>();
+}
+
+}  // namespace stepwell::server

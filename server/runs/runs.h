@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/job/job.h"
+#include "server/memory/budget.h"
+#include "server/runs/data_sets.h"
+#include "server/runs/loading.h"
+#include "server/runs/run_threads.h"
+#include "server/sessions/sessions.h"
+#include "stepwell/v1/run_service.pb.h"
+
+namespace stepwell::server {
+
+struct FinishedRun {
+  // Covers the history until it has been sent.
+  Reservation memory;
+  JobResult result;
+};
+
+// Everything that can be asked of runs, apart from how the request arrived. Thread-safe.
+class Runs {
+ public:
+  Runs(Sessions& sessions, MemoryBudget& budget, Executor& executor)
+      : sessions_(sessions), budget_(budget), executor_(executor), threads_(executor) {}
+
+  RunThreads& threads() { return threads_; }
+
+  // These block, so call them on threads(). If `caller` cancels, no session is changed.
+  absl::StatusOr<FinishedRun> Run(const v1::MinimizeRequest& request, const Observer& caller);
+  absl::StatusOr<FinishedRun> Run(const v1::FitRequest& request, const Observer& caller);
+  absl::StatusOr<v1::UploadDataResponse> Upload(const v1::UploadDataRequest& request,
+                                                const ByteSource& next);
+
+  Answer<v1::StopRunResponse> Handle(const v1::StopRunRequest& request, Payload payload);
+  Answer<v1::ChooseColumnsResponse> Handle(const v1::ChooseColumnsRequest& request,
+                                           Payload payload);
+  Answer<v1::DeleteDataResponse> Handle(const v1::DeleteDataRequest& request, Payload payload);
+
+ private:
+  absl::StatusOr<FinishedRun> RunStoppably(Job job, const DataSet* data, const std::string& run_id,
+                                           const Observer& caller);
+  absl::StatusOr<FinishedRun> RunFromSession(Job job, const DataSet* data, const Observer& observer,
+                                             const Observer& caller);
+  absl::StatusOr<FinishedRun> Execute(const Job& job, const DataSet* data,
+                                      const Observer& observer);
+
+  Sessions& sessions_;
+  MemoryBudget& budget_;
+  Executor& executor_;
+  RunThreads threads_;
+  DataSets data_sets_;
+
+  std::mutex mutex_;
+  std::multimap<std::string, std::atomic<bool>> stop_flags_;
+};
+
+}  // namespace stepwell::server

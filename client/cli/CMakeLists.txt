@@ -1,6 +1,8 @@
+add_subdirectory(plot)
 add_subdirectory(process)
 
-stepwell_library(cli stepwell::client stepwell::process CLI11::CLI11 nlohmann_json::nlohmann_json)
+stepwell_library(cli stepwell::client stepwell::plot stepwell::process CLI11::CLI11
+                 nlohmann_json::nlohmann_json)
 
 add_executable(stepwell main.cc)
 target_link_libraries(stepwell PRIVATE stepwell::cli)

@@ -18,6 +18,7 @@ namespace stepwell::cli {
 inline constexpr int kExitSuccess = 0;
 inline constexpr int kExitError = 1;
 inline constexpr int kExitUsage = 2;
+inline constexpr int kExitNotConverged = 3;
 
 // A flag's value is wrong in a way that the parser cannot see. It exits with kExitUsage.
 inline constexpr Reason kUsage{absl::StatusCode::kInvalidArgument, "USAGE"};
@@ -47,6 +48,7 @@ CLI::Option* AddListFlag(CLI::App& command, const std::string& name,
 // Prints one line.
 void PrintJson(const nlohmann::ordered_json& value);
 
+void AddRunCommands(CLI::App& app, Invocation& invocation);
 void AddSessionsCommands(CLI::App& app, Invocation& invocation);
 void AddBenchCommand(CLI::App& app, Invocation& invocation);
 

@@ -16,6 +16,7 @@ int Run(int argc, char** argv) {
   app.require_subcommand(1);
   Invocation invocation;
   AddSharedFlags(app, invocation);
+  AddRunCommands(app, invocation);
   AddSessionsCommands(app, invocation);
   AddBenchCommand(app, invocation);
   try {

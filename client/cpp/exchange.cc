@@ -10,12 +10,6 @@
 namespace stepwell {
 namespace {
 
-// The connection broke, or a proxy lost the server, so the server's own answer never came.
-bool IsLost(const absl::Status& status) {
-  return ReasonOf(status).empty() && (absl::IsUnavailable(status) || absl::IsCancelled(status) ||
-                                      absl::IsInternal(status) || absl::IsUnknown(status));
-}
-
 bool LeavesDoubt(const absl::Status& status) {
   return IsLost(status) || HasReason(status, reason::kOutcomeUnknown);
 }
@@ -26,6 +20,11 @@ bool SaysSessionIsGone(const absl::Status& status) {
 }
 
 }  // namespace
+
+bool IsLost(const absl::Status& status) {
+  return ReasonOf(status).empty() && (absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+                                      absl::IsInternal(status) || absl::IsUnknown(status));
+}
 
 Exchange::Exchange(std::shared_ptr<Connection> connection, std::string method, bool streaming)
     : connection_(std::move(connection)), method_(std::move(method)), streaming_(streaming) {}

@@ -20,6 +20,9 @@ class Stream;
 // Whether it matters that a request may have been applied without being answered.
 enum class Effect { kReads, kChanges };
 
+// The connection broke, or a proxy lost the server, so the server's own answer never came.
+bool IsLost(const absl::Status& status);
+
 // Requests to one method, each answered in turn. If the server is lost, those that are unanswered
 // are sent again, so each must be safe to repeat. Not thread-safe.
 class Exchange {

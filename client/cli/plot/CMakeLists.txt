@@ -1,0 +1,1 @@
+stepwell_library(plot stepwell::solve stepwell::table)

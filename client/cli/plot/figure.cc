@@ -1,0 +1,191 @@
+#include "client/cli/plot/figure.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <random>
+#include <vector>
+
+#include "client/cli/plot/svg.h"
+#include "core/error/error.h"
+#include "core/solve/solve.h"
+
+namespace stepwell::plot {
+namespace {
+
+constexpr size_t kGridSize = 96;
+constexpr size_t kContourCount = 12;
+constexpr size_t kCurvePoints = 500;
+constexpr size_t kMostContourRows = 10'000;
+constexpr size_t kMostDots = 3000;
+// A path this short shows each of its steps.
+constexpr size_t kMostMarkedSteps = 60;
+
+// At most `limit` rows of a table, the same on every call.
+class RowSample {
+ public:
+  RowSample(const TableView& table, size_t limit) {
+    for (const ColumnView& column : table) {
+      std::vector<double>& kept = values_.emplace_back();
+      std::ranges::sample(column.values, std::back_inserter(kept),
+                          static_cast<std::ptrdiff_t>(limit), std::mt19937_64());
+      view_.push_back({column.name, kept});
+      if (kept.size() < column.values.size()) note_ = absl::StrCat(" (", limit, " of the rows)");
+    }
+  }
+
+  const TableView& view() const { return view_; }
+  const std::string& note() const { return note_; }
+
+ private:
+  std::vector<std::vector<double>> values_;
+  TableView view_;
+  std::string note_;
+};
+
+// If some runs fall, one that explodes must not squeeze them into a corner.
+bool SetsTheScale(const Summary& run, const Record& record, std::span<const Summary> runs) {
+  const auto diverged = [](const Summary& r) { return r.stop_reason == StopReason::kDiverged; };
+  if (!diverged(run)) return true;
+  const double first = run.history.front().loss;
+  const double growth = std::ranges::all_of(runs, diverged) ? 1e12 : 10;
+  return std::abs(record.loss) <= growth * std::abs(first);
+}
+
+Panel DrawLosses(std::span<const Summary> runs) {
+  std::vector<double> steps = {0, 1};
+  std::vector<double> losses;
+  for (const Summary& run : runs) {
+    for (const Record& record : run.history) {
+      if (!SetsTheScale(run, record, runs)) continue;
+      steps.push_back(static_cast<double>(record.step));
+      losses.push_back(record.loss);
+    }
+  }
+  Axis x = Axis::Linear("step", steps, 0.03);
+  x.whole = true;
+  Axis y = Axis::Logarithmic("loss", losses, 0.05);
+  const bool never_negative = std::ranges::none_of(losses, [](double loss) { return loss < 0; });
+  if (!never_negative || y.high <= 101 * y.low) y = Axis::Linear("loss", losses, 0.05);
+
+  Panel panel("Loss by step", x, y);
+  for (size_t i = 0; i < runs.size(); ++i) {
+    std::vector<Point> points;
+    for (const Record& record : runs[i].history) {
+      const double loss = y.logarithmic ? std::max(record.loss, y.low) : record.loss;
+      points.push_back({static_cast<double>(record.step), loss});
+    }
+    panel.Line(points, SeriesColor(i));
+    if (points.size() <= kMostMarkedSteps) panel.Dots(points, SeriesColor(i), 2.2, 1);
+  }
+  return panel;
+}
+
+Axis ParameterAxis(const Formula& formula, size_t parameter, std::span<const Summary> runs) {
+  std::vector<double> values;
+  for (const Summary& run : runs) {
+    for (const Record& record : run.history) {
+      if (SetsTheScale(run, record, runs)) values.push_back(record.parameters[parameter]);
+    }
+  }
+  return Axis::Linear(formula.parameters()[parameter], values, 0.3);
+}
+
+absl::Status ShadeContours(Panel& panel, const Formula& formula, const TableView& table,
+                           const RunOptions& options) {
+  const auto share = [](size_t i) { return static_cast<double>(i) / (kGridSize - 1); };
+  std::vector<double> points;
+  for (size_t i = 0; i < kGridSize * kGridSize; ++i) {
+    points.push_back(panel.x().At(share(i % kGridSize)));
+    points.push_back(panel.y().At(share(i / kGridSize)));
+  }
+  const RunOptions loss = {
+      .loss = options.loss, .huber_delta = options.huber_delta, .l2 = options.l2};
+  Grid grid{kGridSize};
+  STEPWELL_ASSIGN_OR_RETURN(grid.values, LossAt(formula, table, loss, points));
+  for (const double level : ContourLevels(grid, kContourCount)) {
+    std::vector<std::vector<Point>> outlines = Contours(grid, level);
+    for (std::vector<Point>& outline : outlines) {
+      for (Point& point : outline) point = {panel.x().At(point.x), panel.y().At(point.y)};
+    }
+    panel.Region(outlines);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Panel> DrawPaths(const Formula& formula, const TableView& table,
+                                const RunOptions& options, std::span<const Summary> runs) {
+  const RowSample sample(table, kMostContourRows);
+  Panel panel("Path over the loss" + sample.note(), ParameterAxis(formula, 0, runs),
+              ParameterAxis(formula, 1, runs));
+  STEPWELL_RETURN_IF_ERROR(ShadeContours(panel, formula, sample.view(), options));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    std::vector<Point> path;
+    for (const Record& record : runs[i].history) {
+      path.push_back({record.parameters[0], record.parameters[1]});
+    }
+    panel.Line(path, SeriesColor(i));
+    if (path.size() <= kMostMarkedSteps) panel.Dots(path, SeriesColor(i), 2.2, 1);
+    if (!path.empty()) panel.Marker(path.front(), "white", "#202124");
+  }
+  for (size_t i = 0; i < runs.size(); ++i) {
+    panel.Marker({runs[i].parameters[0], runs[i].parameters[1]}, SeriesColor(i), "white");
+  }
+  return panel;
+}
+
+std::vector<Point> Pairs(std::span<const double> xs, std::span<const double> ys) {
+  std::vector<Point> points;
+  for (size_t i = 0; i < xs.size(); ++i) points.push_back({xs[i], ys[i]});
+  return points;
+}
+
+absl::StatusOr<Panel> DrawFit(const Formula& model, const std::string& input,
+                              const TableView& table, Loss loss, std::span<const Summary> runs) {
+  const RowSample sample(table, kMostDots);
+  const std::span<const double> xs =
+      std::ranges::find(sample.view(), input, &ColumnView::name)->values;
+  STEPWELL_ASSIGN_OR_RETURN(const std::vector<double> ys, Responses(model, sample.view()));
+  Panel panel("Data and fit" + sample.note(), Axis::Linear(input, xs, 0.04),
+              Axis::Linear(model.response(), ys, 0.08));
+  const bool crowded = xs.size() > 500;
+  panel.Dots(Pairs(xs, ys), "#47688a", crowded ? 1.6 : 2.6, crowded ? 0.3 : 0.5);
+
+  const auto [low, high] = std::ranges::minmax(xs);
+  std::vector<double> along(kCurvePoints);
+  for (size_t i = 0; i < kCurvePoints; ++i) {
+    along[i] = std::lerp(low, high, static_cast<double>(i) / (kCurvePoints - 1));
+  }
+  for (size_t i = 0; i < runs.size(); ++i) {
+    STEPWELL_ASSIGN_OR_RETURN(const std::vector<double> curve,
+                              Predict(model, {{input, along}}, runs[i].parameters, loss));
+    panel.Line(Pairs(along, curve), SeriesColor(i));
+  }
+  return panel;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> DrawFigure(absl::string_view title, const Formula& formula,
+                                       const TableView& table, const RunOptions& options,
+                                       std::span<const Summary> runs) {
+  std::vector<Panel> panels = {DrawLosses(runs)};
+  if (formula.parameters().size() == 2) {
+    STEPWELL_ASSIGN_OR_RETURN(Panel paths, DrawPaths(formula, table, options, runs));
+    panels.push_back(std::move(paths));
+  }
+  const std::vector<Formula::UsedColumn>& columns = formula.columns();
+  if (std::ranges::count_if(columns, &Formula::UsedColumn::is_input) == 1) {
+    const std::string& input = std::ranges::find_if(columns, &Formula::UsedColumn::is_input)->name;
+    STEPWELL_ASSIGN_OR_RETURN(Panel fit, DrawFit(formula, input, table, options.loss, runs));
+    panels.push_back(std::move(fit));
+  }
+  std::vector<std::string> series;
+  for (const Summary& run : runs) {
+    series.push_back(absl::StrCat(run.method, ", ", run.steps, run.steps == 1 ? " step" : " steps",
+                                  run.stop_reason == StopReason::kDiverged ? ", diverged" : ""));
+  }
+  return SvgDocument(title, series, panels);
+}
+
+}  // namespace stepwell::plot

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/formula/formula.h"
+#include "core/solve/run.h"
+
+namespace stepwell::plot {
+
+// Draws runs of one problem as an SVG file: the loss by step; the paths over the contours if there
+// are two parameters; the data and the fitted curves if there is one input.
+absl::StatusOr<std::string> DrawFigure(absl::string_view title, const Formula& formula,
+                                       const TableView& table, const RunOptions& options,
+                                       std::span<const Summary> runs);
+
+}  // namespace stepwell::plot

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "client/cli/plot/axis.h"
+#include "client/cli/plot/contours.h"
+
+namespace stepwell::plot {
+
+// A colour for each series, which readers with any kind of colour blindness can tell apart.
+absl::string_view SeriesColor(size_t series);
+
+// One chart. Points are in the units of its axes, and whatever lies outside them is cut off.
+class Panel {
+ public:
+  Panel(std::string title, Axis x, Axis y);
+
+  const Axis& x() const { return x_; }
+  const Axis& y() const { return y_; }
+
+  // A point that is not finite breaks the line.
+  void Line(std::span<const Point> points, absl::string_view color);
+  void Dots(std::span<const Point> points, absl::string_view color, double radius, double opacity);
+  void Marker(Point point, absl::string_view fill, absl::string_view outline);
+  // Shades a region lightly, so that nested regions grow darker.
+  void Region(std::span<const std::vector<Point>> outlines);
+
+  std::string Svg() const;
+
+ private:
+  Point Place(Point point) const;
+  std::string PathData(std::span<const Point> points) const;
+
+  std::string title_;
+  Axis x_;
+  Axis y_;
+  std::string marks_;
+};
+
+// A whole SVG file: the panels side by side, under a title and a key to the series.
+std::string SvgDocument(absl::string_view title, std::span<const std::string> series,
+                        std::span<const Panel> panels);
+
+}  // namespace stepwell::plot

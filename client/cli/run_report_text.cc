@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/run_report.h"
+#include "core/table/printable.h"
+
+namespace stepwell::cli {
+namespace {
+
+using Cells = std::vector<std::vector<std::string>>;
+
+size_t Characters(absl::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+std::string Align(const Cells& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Characters(row[i]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppend(&line, Printable(row[i]),
+                      std::string(widths[i] + 3 - Characters(row[i]), ' '));
+    }
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return text;
+}
+
+std::string Rounded(double value, int digits = 10) {
+  return std::isnan(value) ? "unknown" : absl::StrFormat("%.*g", digits, value);
+}
+
+std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Duration(double seconds) {
+  return seconds < 0.9995 ? absl::StrFormat("%.3g ms", 1000 * seconds)
+                          : absl::StrFormat("%.1f s", seconds);
+}
+
+absl::string_view Verdict(const Summary& summary) {
+  if (summary.converged) return "converged";
+  if (summary.succeeded) return "finished";
+  if (summary.stop_reason == StopReason::kCancelled) return "cancelled";
+  return summary.stop_reason == StopReason::kDiverged ? "diverged" : "did not converge";
+}
+
+absl::string_view LossName(Loss loss) {
+  constexpr absl::string_view kNames[] = {"mean squared error", "mean absolute error", "Huber",
+                                          "logistic", "Poisson"};
+  return kNames[static_cast<size_t>(loss)];
+}
+
+std::string DescribeData(const JobResult& result) {
+  if (result.columns.empty()) return "";
+  std::string rows = absl::StrCat(result.summary.rows);
+  if (result.rows_skipped > 0) {
+    absl::StrAppend(&rows, " (", result.rows_skipped, " more skipped for a missing value)");
+  }
+  return Align({{"columns", absl::StrJoin(result.columns, ", ")}, {"rows", rows}}) + "\n";
+}
+
+std::string DescribeRun(const Job& job, const JobResult& result) {
+  const Summary& summary = result.summary;
+  const bool has_errors = !summary.standard_errors.empty();
+  Cells parameters = {{"parameter", "value", has_errors ? "standard error" : ""}};
+  for (size_t i = 0; i < result.parameters.size(); ++i) {
+    parameters.push_back({result.parameters[i], Rounded(summary.parameters[i]),
+                          has_errors ? Rounded(summary.standard_errors[i], 4) : ""});
+  }
+  Cells outcome = {{"loss", Rounded(summary.loss)}};
+  if (!result.columns.empty()) {
+    absl::StrAppend(&outcome[0][1], " (", LossName(job.options.loss),
+                    job.options.l2 > 0 ? ", plus the penalty)" : ")");
+  }
+  if (summary.r_squared) outcome.push_back({"R\u00b2", Rounded(*summary.r_squared, 6)});
+  outcome.push_back({"method", absl::StrCat(summary.method, ", ", Counted(summary.steps, "step"),
+                                            " in ", Duration(summary.seconds))});
+  if (result.session_step) {
+    outcome.push_back(
+        {"session", absl::StrCat(*job.session_id, " is now at step ", *result.session_step)});
+  }
+  outcome.push_back({std::string(Verdict(summary)), summary.message});
+  for (const std::string& note : summary.notes) outcome.push_back({"note", note});
+  return absl::StrCat(Align(parameters), "\n", Align(outcome));
+}
+
+std::string Compare(std::span<const JobResult> results) {
+  Cells table = {{"optimizer", "outcome", "steps", "loss"}};
+  std::ranges::copy(results.front().parameters, std::back_inserter(table.front()));
+  std::string advice;
+  for (const JobResult& result : results) {
+    const Summary& summary = result.summary;
+    table.push_back({summary.method, std::string(Verdict(summary)), absl::StrCat(summary.steps),
+                     Rounded(summary.loss, 6)});
+    for (const double value : summary.parameters) table.back().push_back(Rounded(value, 7));
+    if (!summary.succeeded) absl::StrAppend(&advice, summary.method, ": ", summary.message, "\n");
+  }
+  return absl::StrCat(Align(table), advice.empty() ? "" : "\n", advice);
+}
+
+}  // namespace
+
+std::string TextReport(const Job& job, std::span<const JobResult> results) {
+  return DescribeData(results.front()) +
+         (results.size() == 1 ? DescribeRun(job, results.front()) : Compare(results));
+}
+
+}  // namespace stepwell::cli

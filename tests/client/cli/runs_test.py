@@ -1,0 +1,188 @@
+"""`stepwell minimize` and `stepwell fit`, as whole processes."""
+
+import csv
+import itertools
+import json
+import os
+import pty
+import signal
+import subprocess
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pytest
+from programs import BIN, ROOT, public_data
+
+LINE = ROOT / "client/examples/line.csv"
+BOWL = ["minimize", "(x1-2)^2 + (x2-3)^2", "--start", "x1=0,x2=0", "--gradient-tolerance", "1e-4"]
+X, Y = np.loadtxt(LINE, delimiter=",", skiprows=1).T
+
+
+@pytest.fixture
+def command(server):
+    """Runs the command line against the shared server, and checks its exit status."""
+
+    def command(*arguments, status=0, stdin=None):
+        words = [BIN / "stepwell", "--server", server.address, *map(str, arguments)]
+        result = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=60)
+        assert result.returncode == status, result.stdout + result.stderr
+        if status in (1, 2):
+            return result.stderr
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    return command
+
+
+def read_rows(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(
+    ("rule", "options", "steps"),
+    [("adadelta", {"rho": 0.9}, 844), ("adagrad", {"lr": 0.5}, 134), ("rmsprop", {"lr": 0.1}, 37)],
+)
+def test_minimize_has_the_bits_of_remote_steps(command, client, name, rule, options, steps):
+    settings = [f"--set={key}={value}" for key, value in options.items()]
+    result = command(*BOWL, "--optimizer", rule, *settings, "--json")
+    assert (result["steps"], result["stop_reason"]) == (steps, "gradient_tolerance")
+    x = np.zeros(2)
+    session = client.create_session(name, {"x": x}, rule, durability="checkpoint", **options)
+    for _ in range(steps):
+        x = session.step({"x": 2 * (x - [2, 3])}).parameters["x"]
+    assert list(result["parameters"].values()) == list(x)
+
+
+@pytest.mark.parametrize(
+    ("batch", "start", "lr", "epochs", "steps", "expected"),
+    [
+        ("all", "m=0.33,b=0.48", 0.1, 100, 100, (2.619110705833, 2.199438458228, 0.137358785130)),
+        (10, "m=0.5,b=0.5", 0.1, 10, 100, (2.595788089740, 2.310424596541, 0.151493179927)),
+        (32, "m=0.5,b=0.5", 0.1, 10, 40, (2.362140245006, 2.454583165846, 0.179285905402)),
+        (1, "m=0.5,b=0.5", 0.01, 10, 1000, (2.528460475167, 2.339905322072, 0.155624192159)),
+    ],
+)
+def test_each_descent_variant_fits_the_line(
+    command, tmp_path, batch, start, lr, epochs, steps, expected
+):
+    flags = f"--start {start} --optimizer sgd --set lr={lr} --batch-size {batch} --epochs {epochs}"
+    flags += " --sampling in-order --every-step --json"
+    result = command("fit", LINE, "y ~ m*x + b", *flags.split(), "--history", tmp_path / "h.csv")
+    found = (*result["parameters"].values(), result["loss"])
+    assert (result["steps"], found) == (steps, pytest.approx(expected, abs=1e-11))
+    step, loss, m, b = np.loadtxt(tmp_path / "h.csv", delimiter=",", skiprows=1).T
+    assert list(step) == list(range(steps + 1))
+    assert loss == pytest.approx(np.mean((Y - m[:, None] * X - b[:, None]) ** 2, axis=1), rel=1e-12)
+    assert (m[-1], b[-1], loss[-1]) == found
+
+
+def test_drawing_one_row_with_replacement_steps_by_one_row_at_a_time(command, tmp_path):
+    def history(seed):
+        flags = "--start m=0.5,b=0.5 --optimizer sgd --set lr=0.001 --batch-size 1 --max-steps 100"
+        flags += f" --sampling replace --seed {seed} --every-step"
+        command("fit", LINE, "y ~ m*x + b", *flags.split(), "--history", tmp_path / "h.csv")
+        return np.loadtxt(tmp_path / "h.csv", delimiter=",", skiprows=1)[:, 2:]
+
+    path = history(seed=1)
+    drawn = []
+    for (m, b), after in itertools.pairwise(path):
+        pull = 0.1 * 2 / len(X) * (Y - m * X - b)
+        misses = np.hypot(m + pull * X - after[0], b + pull - after[1])
+        assert misses.min() < 1e-14
+        drawn.append(misses.argmin())
+    assert 40 < len(set(drawn)) < len(drawn) == 100
+    assert (history(seed=1) == path).all()
+    assert (history(seed=2) != path).any()
+
+
+def test_every_real_table_gives_its_fit(command):
+    for case in json.loads(public_data("tables/expected.json").read_text()):
+        arguments = ["fit", public_data("tables") / case["file"], case["formula"], "--json"]
+        if "header is one name short" in case.get("note", ""):
+            assert "has 8 fields, but the header names 7" in command(*arguments, status=1)
+            continue
+        result = command(*arguments)
+        assert result["rows"] == case["rows"]
+        expected = {"slope": case["slope"], "offset": case["offset"]}
+        assert result["parameters"] == pytest.approx(expected, rel=1e-9)
+
+
+def test_with_no_server_it_starts_its_own_and_reads_standard_input(tmp_path):
+    environment = {k: v for k, v in os.environ.items() if k != "STEPWELL_SERVER"}
+    text = subprocess.check_output(
+        [BIN / "stepwell", "fit", "-", "height ~ m*age + b"],
+        input="Age;Height;Who\n1;2,5;a\n2;NA;b\n3;6,5;c\n4;8,5;d\n",
+        text=True,
+        env={**environment, "TMPDIR": tmp_path},
+    )
+    lines = [line.split() for line in text.splitlines()]
+    assert ["columns", "Age,", "Height"] in lines
+    assert "3 (1 more skipped" in text
+    assert [line[:2] for line in lines if line[:1] in (["m"], ["b"])] == [["m", "2"], ["b", "0.5"]]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_comparison_has_one_table_history_and_plot(command, tmp_path):
+    rules = ["--optimizer", "adagrad,rmsprop,adadelta", "--set", "adagrad.lr=0.5,rmsprop.lr=0.1"]
+    assert [run["steps"] for run in command(*BOWL, *rules, "--json")] == [134, 37, 844]
+    table = command(*BOWL, *rules, "--plot", tmp_path / "p.svg", "--history", tmp_path / "h.csv")
+    assert table.splitlines()[2].split()[:3] == ["rmsprop", "converged", "37"]
+    assert "adadelta, 844 steps" in ET.parse(tmp_path / "p.svg").getroot().itertext()
+    assert sum(row["optimizer"] == "rmsprop" for row in read_rows(tmp_path / "h.csv")) == 38
+
+
+def test_divergence_and_running_out_of_steps_exit_with_3(command):
+    unscaled = "x,y\n" + "".join(f"{x},{3 * x + 5}\n" for x in range(1000, 10001, 1000))
+    fit = ["fit", "-", "y ~ m*x + b", "--json"]
+    assert command(*fit, stdin=unscaled)["parameters"] == pytest.approx({"m": 3, "b": 5})
+    result = command(*fit, "--optimizer", "sgd", "--set", "lr=0.1", stdin=unscaled, status=3)
+    assert (result["stop_reason"], result["converged"]) == ("diverged", False)
+    assert "did not converge" in command(*BOWL, "--optimizer=sgd", "--max-steps=5", status=3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["minimize", "log(x)", "--start", "x=-1"], 1, "-1"),
+        (["minimize", "(x-2"], 1, "formula"),
+        (["fit", "-", "y ~ m*hieght + b"], 1, '"height"'),
+        (["fit", "-", "Y ~ m*height"], 1, '"y"'),
+        (["fit", "-", "y ~ m*note"], 1, 'line 2, column "note"'),
+        (["fit", "/nonexistent.csv", "y ~ m*x"], 1, "No such file"),
+        (["fit", "-", "y ~ m*height", "--batch-size", "some"], 2, "--batch-size"),
+        (["fit", "-", "y ~ m*height", "--decimal", ";"], 2, "decimal mark"),
+        (["fit", LINE, "y ~ m*x", "--history", LINE], 2, "overwrite the data"),
+        (["minimize", "x^2", "--max-steps", "-1"], 2, "max"),
+        (["minimize", "x^2", "--optimizer", "adadleta"], 2, '"adadelta"'),
+    ],
+)
+def test_mistakes_are_named(command, arguments, status, message):
+    assert message in command(*arguments, status=status, stdin="y,height,note\n1,2,a\n2,3,b\n")
+
+
+def test_a_terminal_gets_progress_and_ctrl_c_gets_the_best_point():
+    terminal, follower = pty.openpty()
+    flags = "--start x=0 --optimizer sgd --set lr=1e-12 --max-steps 1000000000000 --json"
+    with subprocess.Popen(
+        [BIN / "stepwell", "minimize", "(x-2)^2", *flags.split()],
+        stdout=subprocess.PIPE,
+        stderr=follower,
+        start_new_session=True,
+    ) as process:
+        os.close(follower)
+        shown = b""
+        while b"loss" not in shown:
+            shown += os.read(terminal, 1000)
+        os.killpg(process.pid, signal.SIGINT)
+        result = json.load(process.stdout)
+    os.close(terminal)
+    assert (process.returncode, result["stop_reason"]) == (3, "cancelled")
+    assert result["loss"] == pytest.approx((result["parameters"]["x"] - 2) ** 2, rel=1e-14)
+    assert result["loss"] < 4
+
+
+def test_a_run_from_a_session_is_plotted(command, client, name, tmp_path):
+    client.create_session(name, {"b": 0.0, "m": 0.0}, "adam", lr=0.1)
+    flags = ["--session", name, "--epochs", 5, "--plot", tmp_path / "p.svg"]
+    assert "is now at step 5" in command("fit", LINE, "y ~ m*x + b", *flags)
+    assert "Data and fit" in ET.parse(tmp_path / "p.svg").getroot().itertext()

@@ -7,6 +7,7 @@ x = session.step({"x": gradient}).parameters["x"]
 
 from stepwell._blocking import Client, PendingStep, Pipeline, Session
 from stepwell._client import AsyncClient
+from stepwell._data_sets import DataSet
 from stepwell._errors import (
     AlreadyExists,
     Conflict,
@@ -29,7 +30,9 @@ from stepwell._results import (
     StepResult,
     TensorInfo,
 )
+from stepwell._run_results import History, Progress, RunResult
 from stepwell._session import AsyncSession
+from stepwell._tables import CsvFile
 from stepwell._tensors import Array
 
 __all__ = [
@@ -41,16 +44,21 @@ __all__ = [
     "AsyncSession",
     "Client",
     "Conflict",
+    "CsvFile",
+    "DataSet",
     "Error",
     "FileError",
+    "History",
     "InvalidArgument",
     "NotFound",
     "OutcomeUnknown",
     "PendingStep",
     "Pipeline",
+    "Progress",
     "Reading",
     "RepeatedStep",
     "ResourceExhausted",
+    "RunResult",
     "Session",
     "SessionInfo",
     "SessionSummary",

@@ -129,6 +129,10 @@ class Client(_Blocking[AsyncClient]):
     import_session = _wrapping(AsyncClient.import_session, Session)
     list_sessions = _blocking(AsyncClient.list_sessions)
     delete_session = _blocking(AsyncClient.delete_session)
+    minimize = _blocking(AsyncClient.minimize)
+    fit = _blocking(AsyncClient.fit)
+    upload = _blocking(AsyncClient.upload)
+    delete_data = _blocking(AsyncClient.delete_data)
     close = _blocking(AsyncClient.close)
     __exit__ = _blocking(AsyncClient.__aexit__)
 

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 
 from stepwell._connection import Connection, Request
 from stepwell._conversation import call, exchange
-from stepwell._errors import Error, InvalidArgument
+from stepwell._errors import Error
 from stepwell._files import read_file
-from stepwell._messages import Option, build, build_optimizer, choose
+from stepwell._messages import Option, build, build_bounds, build_optimizer, choose
 from stepwell._results import SessionSummary, read_summary
+from stepwell._runs import AsyncRuns
 from stepwell._session import AsyncSession, delete_incarnation, new_request_id
 from stepwell._tensors import describe, to_arrays
 from stepwell._transport import AsyncioTransport, BlockingTransport
 from stepwell._writing import Writer, get_session
-from stepwell.v1 import session_pb2, tensor_pb2
+from stepwell.v1 import session_pb2
 from stepwell.v1 import session_service_pb2 as service
 
 CONNECT_TIMEOUT = 2.0
@@ -32,7 +33,7 @@ _SESSIONS_WITH_KEPT_WRITERS = 100_000
 _PAGE_SIZE = 1000
 
 
-class AsyncClient:
+class AsyncClient(AsyncRuns):
     """A connection to a server, for the tasks of one event loop. It connects on first use.
 
     Args:
@@ -93,7 +94,7 @@ class AsyncClient:
             session_id=session_id,
             optimizer=build_optimizer(optimizer, options),
             parameters=describe(parameters, arrays),
-            bounds={name: _build_bounds(name, pair) for name, pair in (bounds or {}).items()},
+            bounds={name: build_bounds(name, pair) for name, pair in (bounds or {}).items()},
             settings=build(
                 session_pb2.SessionSettings,
                 durability=choose("durability", durability, _DURABILITIES),
@@ -155,11 +156,3 @@ class AsyncClient:
 
     def _handle(self, session: session_pb2.Session) -> AsyncSession:
         return AsyncSession(self._connection, self._idle_writers, session)
-
-
-def _build_bounds(name: str, pair: tuple[float | None, float | None]) -> tensor_pb2.Bounds:
-    try:
-        lower, upper = pair
-    except (TypeError, ValueError):
-        raise InvalidArgument(f'the bounds of "{name}" must be a pair, (lower, upper)') from None
-    return build(tensor_pb2.Bounds, lower=lower, upper=upper)

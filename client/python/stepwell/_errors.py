@@ -33,7 +33,7 @@ class InvalidArgument(Error):
 
 
 class NotFound(Error):
-    """There is no such session."""
+    """There is no such session or data set."""
 
     code = StatusCode.NOT_FOUND
 

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 
 from stepwell._errors import InvalidArgument
 from stepwell.v1.optimizer_pb2 import Optimizer
+from stepwell.v1.tensor_pb2 import Bounds
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
@@ -63,3 +64,11 @@ def read_optimizer(optimizer: Optimizer) -> tuple[str, dict[str, Option]]:
     if rule is None:
         return "", {}
     return rule, {field.name: value for field, value in getattr(optimizer, rule).ListFields()}
+
+
+def build_bounds(name: str, pair: tuple[float | None, float | None]) -> Bounds:
+    try:
+        lower, upper = pair
+    except (TypeError, ValueError):
+        raise InvalidArgument(f'the bounds of "{name}" must be a pair, (lower, upper)') from None
+    return build(Bounds, lower=lower, upper=upper)

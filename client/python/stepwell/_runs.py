@@ -1,0 +1,229 @@
+"""Whole optimizations on the server."""
+
+import contextlib
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from stepwell import _data_sets
+from stepwell._connection import LOST_CODES, Connection
+from stepwell._data_sets import RUN_SERVICE, DataSet
+from stepwell._errors import Error, InvalidArgument, NotFound, OutcomeUnknown
+from stepwell._messages import Option, build, build_bounds, build_optimizer, choose
+from stepwell._run_results import Progress, RunResult, read_progress, read_result
+from stepwell._tables import Data
+from stepwell.v1 import run_service_pb2 as service
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+Watcher = Callable[[Progress], object]
+
+_LOSSES = {
+    "squared": service.LOSS_SQUARED,
+    "absolute": service.LOSS_ABSOLUTE,
+    "huber": service.LOSS_HUBER,
+    "logistic": service.LOSS_LOGISTIC,
+    "poisson": service.LOSS_POISSON,
+}
+_SAMPLINGS = {
+    "shuffle": service.SAMPLING_SHUFFLE,
+    "in-order": service.SAMPLING_IN_ORDER,
+    "replace": service.SAMPLING_REPLACE,
+}
+_STOPPING = ("gradient_tolerance", "loss_tolerance", "max_steps", "max_seconds")
+
+
+class AsyncRuns:
+    """The part of a client that minimizes and fits."""
+
+    _connection: Connection
+
+    async def minimize(
+        self,
+        /,
+        formula: str,
+        start: Mapping[str, float] | None = None,
+        *,
+        optimizer: str | None = None,
+        bounds: Bounds | None = None,
+        session: str | None = None,
+        history: int | Literal["all"] | None = None,
+        progress: Watcher | None = None,
+        **options: Option,
+    ) -> RunResult:
+        """Finds the minimum of a formula, such as "(x1-2)^2 + (x2-3)^2".
+
+        Args:
+            formula: Every name in it is a parameter.
+            start: Starting values by name. The server chooses the others.
+            optimizer: A rule to descend with. By default the method is chosen to suit the problem.
+            bounds: (lower, upper) by name. Either may be None.
+            session: The id of a session to start from, and to leave the parameters and state in.
+            history: The most steps to record (by default 1,000), or "all".
+            progress: Called about every 50 ms. By raising StopIteration it ends the run, which
+                returns the best point so far.
+            **options: When to stop (gradient_tolerance, loss_tolerance, max_steps, max_seconds),
+                and the rule's options, such as lr=0.01.
+        """
+        request = build(
+            service.MinimizeRequest,
+            formula=formula,
+            parameters=_build_parameters(start or {}, bounds or {}),
+            options=_build_options(optimizer, session, history, options),
+        )
+        return await self._follow("Minimize", request, progress)
+
+    async def fit(
+        self,
+        /,
+        data: Data | DataSet,
+        formula: str,
+        start: Mapping[str, float] | None = None,
+        *,
+        loss: Literal["squared", "absolute", "huber", "logistic", "poisson"] = "squared",
+        huber_delta: float | None = None,
+        l2: float = 0,
+        weights: str | None = None,
+        optimizer: str | None = None,
+        batch_size: int | Literal["all"] = "all",
+        epochs: int | None = None,
+        sampling: Literal["shuffle", "in-order", "replace"] = "shuffle",
+        seed: int = 0,
+        bounds: Bounds | None = None,
+        session: str | None = None,
+        history: int | Literal["all"] | None = None,
+        progress: Watcher | None = None,
+        **options: Option,
+    ) -> RunResult:
+        """Fits a formula, such as "y ~ m*x + b", to data. Other arguments are as in minimize.
+
+        Args:
+            data: A mapping of names to arrays, a data frame, a 2-D array (columns c1, c2...), the
+                path of a CSV file, a CsvFile, or an uploaded DataSet. Rows with a missing value in
+                a column that the formula reads are skipped and counted.
+            formula: A name that has a start, or is not a column, is a parameter.
+            loss: For "logistic" the right side is the log-odds; for "poisson", the log of the mean.
+            huber_delta: The error at which "huber" turns linear. By default, 1.
+            l2: Adds this times the sum of the squared parameters, an intercept aside.
+            weights: The column of row weights.
+            batch_size: The rows in each step of a rule.
+            epochs: The passes that a rule makes over the data.
+            sampling: How its batches are drawn.
+            seed: Fixes the draw.
+        """
+        request = build(
+            service.FitRequest,
+            formula=formula,
+            parameters=_build_parameters(start or {}, bounds or {}),
+            options=_build_options(optimizer, session, history, options),
+            loss=choose("loss", loss, _LOSSES),
+            huber_delta=huber_delta,
+            l2=l2,
+            weights=weights,
+            batch_size=None if batch_size == "all" else batch_size,
+            sampling=choose("sampling", sampling, _SAMPLINGS),
+            seed=seed,
+            epochs=epochs,
+        )
+        if isinstance(data, DataSet):
+            return await self._fit(data, request, progress)
+        model = service.Model(formula=formula, parameters=list(start or ()), weights=weights)
+        data_set = DataSet(await _data_sets.prepare(self._connection, data, model), None)
+        await _data_sets.send(self._connection, data_set)
+        try:
+            return await self._fit(data_set, request, progress)
+        finally:
+            with contextlib.suppress(Error):  # It expires anyway.
+                await self.delete_data(data_set)
+
+    async def upload(self, data: Data, *, expire_after: float | None = None) -> DataSet:
+        """Sends every column of numbers to the server once, for many fits.
+
+        The server frees it `expire_after` seconds after its last use; by default, ten minutes.
+        """
+        data_set = DataSet(await _data_sets.prepare(self._connection, data, None), expire_after)
+        await _data_sets.send(self._connection, data_set)
+        return data_set
+
+    async def delete_data(self, data_set: DataSet) -> None:
+        """Frees a data set on the server now."""
+        await _data_sets.delete(self._connection, data_set)
+
+    async def _fit(
+        self, data_set: DataSet, request: service.FitRequest, progress: Watcher | None
+    ) -> RunResult:
+        request.data_id = data_set.data_id
+        try:
+            return await self._follow("Fit", request, progress)
+        except NotFound as error:
+            if error.reason != "DATA_NOT_FOUND":
+                raise
+        await _data_sets.send(self._connection, data_set)
+        return await self._follow("Fit", request, progress)
+
+    async def _follow(
+        self,
+        method: str,
+        request: service.MinimizeRequest | service.FitRequest,
+        progress: Watcher | None,
+    ) -> RunResult:
+        await self._connection.reach()
+        transport = self._connection.transport
+        stream = transport.open_stream(RUN_SERVICE + method)
+        chunks: list[service.RunHistory] = []
+        try:
+            stream.send([request.SerializeToString()])
+            # MinimizeResponse has the same fields.
+            while not (event := service.FitResponse.FromString(await stream.receive())).HasField(
+                "result"
+            ):
+                if event.HasField("history"):
+                    chunks.append(event.history)
+                elif progress and _asks_to_stop(progress, read_progress(event.progress)):
+                    stop = service.StopRunRequest(run_id=request.options.run_id)
+                    await transport.call(RUN_SERVICE + "StopRun", stop.SerializeToString())
+        except Error as error:
+            if request.options.session_id and not error.reason and error.code in LOST_CODES:
+                message = f"the run may or may not have changed the session: {error}"
+                raise OutcomeUnknown(message) from error
+            raise
+        finally:
+            stream.cancel()
+        return read_result(event.result, chunks)
+
+
+def _asks_to_stop(watcher: Watcher, progress: Progress) -> bool:
+    try:
+        watcher(progress)
+    except StopIteration:
+        return True
+    return False
+
+
+def _build_parameters(start: Mapping[str, float], bounds: Bounds) -> list[service.RunParameter]:
+    return [
+        build(
+            service.RunParameter,
+            name=name,
+            start=start.get(name),
+            bounds=build_bounds(name, bounds[name]) if name in bounds else None,
+        )
+        for name in {**start, **bounds}
+    ]
+
+
+def _build_options(
+    optimizer: str | None, session: str | None, history: int | str | None, options: dict[str, Any]
+) -> service.RunOptions:
+    stopping = {name: options.pop(name, None) for name in _STOPPING}
+    if options and optimizer is None:
+        message = f'"{next(iter(options))}" is unknown; a rule\'s options need optimizer='
+        raise InvalidArgument(message, "INVALID_OPTION")
+    return build(
+        service.RunOptions,
+        optimizer=None if optimizer is None else build_optimizer(optimizer, options),
+        history_size=None if history == "all" else history,
+        record_every_step=history == "all",
+        session_id=session,
+        run_id=secrets.token_hex(16),
+        **stopping,
+    )

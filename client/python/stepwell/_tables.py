@@ -1,0 +1,134 @@
+"""Turns what callers pass as data into an upload."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepwell._errors import FileError, InvalidArgument
+from stepwell._messages import build
+from stepwell.v1 import run_service_pb2 as service
+
+
+class Columns(Protocol):
+    """A mapping of names to arrays, a data frame, an Arrow table, or a NumPy array."""
+
+    def __getitem__(self, name: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class CsvFile:
+    """A file, with what cannot be told from it. The server reads it as the command line would."""
+
+    path: str | os.PathLike[str]
+    delimiter: str | None = None
+    decimal: str | None = None
+    na: Sequence[str] = ()
+
+
+Data = Columns | CsvFile | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A field of UploadDataRequest, and the bytes that it describes."""
+
+    field: int
+    layout: bytes
+    payload: Sequence[NDArray[Any]]
+
+
+def as_file(data: Data) -> CsvFile | None:
+    if isinstance(data, str | os.PathLike):
+        return CsvFile(data)
+    return data if isinstance(data, CsvFile) else None
+
+
+def file_upload(file: CsvFile, model: service.Model | None) -> Upload:
+    path = Path(file.path)
+    try:
+        # Mapped, so that a file larger than memory streams through.
+        mapped = path.is_file() and path.stat().st_size > 0
+        contents = np.memmap(path, mode="r") if mapped else np.frombuffer(path.read_bytes(), "u1")
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    layout = build(
+        service.CsvLayout,
+        source=os.fsencode(path.name).decode(errors="replace"),
+        delimiter=file.delimiter,
+        decimal=file.decimal,
+        missing_marks=[file.na] if isinstance(file.na, str) else [str(mark) for mark in file.na],
+        model=model,
+    )
+    field = service.UploadDataRequest.CSV_FIELD_NUMBER
+    return Upload(field, layout.SerializeToString(), [contents])
+
+
+def columns_of(data: Any) -> dict[str, Any]:
+    """The columns by name, not yet converted: only those that a formula reads need be numbers."""
+    columns: dict[str, Any] = {}
+    for name, column in _named_columns(data):
+        if str(name) in columns:
+            raise InvalidArgument(f'the data has two columns named "{name}"', "INVALID_DATA")
+        columns[str(name)] = column
+    return columns
+
+
+def _named_columns(data: Any) -> Iterator[tuple[object, Any]]:
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return ((name, data[name]) for name in data.dtype.names)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return ((f"c{i}", column) for i, column in enumerate(data.T, 1))
+    if hasattr(data, "items"):
+        return iter(data.items())
+    names = getattr(data, "column_names", getattr(data, "columns", None))
+    if names is None:
+        raise InvalidArgument(
+            "data must be a path, a data frame, a mapping of names to arrays or a 2-D array, "
+            f"not {type(data).__name__}"
+        )
+    return ((name, data[name]) for name in names)
+
+
+def to_numbers(name: str, column: Any) -> NDArray[np.float64]:
+    """A column as float64, with NaN for each missing value."""
+    try:
+        if getattr(getattr(column, "dtype", None), "kind", None) in ("M", "m", "c"):
+            raise TypeError(f"it holds {column.dtype}")
+        if hasattr(column, "isna"):
+            column = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        elif np.ma.isMaskedArray(column):
+            column = np.ma.filled(column.astype(np.float64), np.nan)
+        if np.ndim(column) != 1:
+            raise TypeError(f"it has shape {np.shape(column)}")
+        return np.ascontiguousarray(column, "<f8")
+    except (TypeError, ValueError) as error:
+        message = f'column "{name}" is not a list of real numbers: {error!s:.200}'
+        raise InvalidArgument(message, "INVALID_DATA") from None
+
+
+def columns_upload(columns: dict[str, Any], chosen: Sequence[str] | None) -> Upload:
+    """Uploads the columns chosen for one model, or else all that hold numbers."""
+    arrays: dict[str, NDArray[np.float64]] = {}
+    for name in columns if chosen is None else chosen:
+        try:
+            arrays[name] = to_numbers(name, columns[name])
+        except InvalidArgument:
+            if chosen is not None:
+                raise
+    lengths = {len(array): name for name, array in arrays.items()}
+    if len(lengths) > 1:
+        found = ", ".join(f'"{name}" has {length}' for length, name in lengths.items())
+        raise InvalidArgument(f"columns must have one length, but {found:.300}", "INVALID_DATA")
+    layout = service.ColumnsLayout(
+        names=list(arrays),
+        rows=max(lengths, default=0),
+        unloaded_names=[name for name in columns if name not in arrays],
+        skip_incomplete=chosen is not None,
+    )
+    field = service.UploadDataRequest.COLUMNS_FIELD_NUMBER
+    return Upload(field, layout.SerializeToString(), list(arrays.values()))

@@ -161,7 +161,7 @@ Ending FitNonlinear(DataLoss& loss, Trail& trail, Basin& basin) {
 
   // Gauss-Newton also stalls at a true minimum that lies on a corner, or where the residuals bend
   // the loss more than the model's slopes do. L-BFGS can tell.
-  const Ending second_opinion = MinimizeWithLbfgs(loss, trail);
+  Ending second_opinion = MinimizeWithLbfgs(loss, trail);
   basin = {};
   if (second_opinion.reason != StopReason::kSolved) return second_opinion;
   ending = fit();

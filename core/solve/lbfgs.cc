@@ -46,6 +46,7 @@ class Lbfgs {
       if (const std::optional<StopReason> stop = trail_.Stop()) return *stop;
       std::optional<Point> next = SearchAlong(Direction());
       if (trail_.watch().Interrupted()) return trail_.watch().reason();
+      const bool has_moved = next.has_value();
       if (next) {
         const std::optional<Ending> vanished = CheckVanishing(*next);
         Remember(*next);
@@ -53,8 +54,8 @@ class Lbfgs {
         if (vanished) return *vanished;
       }
       if (met_minus_infinity_ || HasRunAway(here())) return Unbounded();
-      if (!next && pairs_.empty() && is_scaled_) break;
-      if (!next) Restart();
+      if (!has_moved && pairs_.empty() && is_scaled_) break;
+      if (!has_moved) Restart();
       const double slope = box_.LargestSlope(here());
       idle = here().loss < lowest_loss || slope < 0.9 * lowest_slope ? 0 : idle + 1;
       lowest_loss = std::min(lowest_loss, here().loss);

@@ -1,9 +1,12 @@
 // Whole fits on data that is already in memory. Each time is that of one call of Solve, with its
 // checks of the data and the loss before and after. The arguments are rows and columns.
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <fstream>
 #include <memory>
 #include <random>
 #include <string>
@@ -89,14 +92,31 @@ RunOptions Sgd(std::optional<int64_t> batch, Sampling sampling, int64_t epochs =
           .epochs = epochs};
 }
 
+// The most memory that this process has held since the last call, in MB.
+double TakePeakMemory() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") continue;
+  double kibibytes = 0;
+  status >> kibibytes;
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << "5";
+  return kibibytes * 1024 / 1e6;
+}
+
 void TimeFit(benchmark::State& state, const Job& job) {
   const Data& data = Data::For(state);
   const Formula model = data.Model(job.formula);
   Summary summary;
+  TakePeakMemory();
+  const double memory_before = TakePeakMemory();
   while (state.KeepRunningBatch(job.steps_timed)) {
     summary = Solve(model, data.table(), job.options).value();
   }
   if (!summary.succeeded) state.SkipWithError(summary.message.c_str());
+  state.counters["extra_MB"] = TakePeakMemory() - memory_before;
+  state.counters["estimate_MB"] =
+      static_cast<double>(EstimateMemory(model, summary.rows, job.options)) / 1e6;
   state.counters["loss"] = summary.loss;
   state.counters["steps"] = static_cast<double>(summary.steps);
 }

@@ -1,5 +1,3 @@
-find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
@@ -9,7 +7,8 @@ function(stepwell_proto_library name)
   cmake_parse_arguments(arg "GRPC" "" "FILES;LINK" ${ARGN})
   if(arg_GRPC)
     set(suffix grpc.pb)
-    set(generator --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+    set(generator --grpc_out=${generated}
+                  --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
   else()
     set(suffix pb)
     set(generator --cpp_out=${generated})
@@ -36,7 +35,7 @@ stepwell_proto_library(messages FILES ${protos})
 # Stepwell's own code calls gRPC with byte buffers. The tests use these, as other clients would.
 if(STEPWELL_TESTS)
   list(FILTER protos INCLUDE REGEX "(_service|health)\\.proto$")
-  stepwell_proto_library(stubs GRPC FILES ${protos} LINK stepwell::messages PkgConfig::grpc)
+  stepwell_proto_library(stubs GRPC FILES ${protos} LINK stepwell::messages gRPC::grpc++)
 endif()
 
 add_subdirectory(convert)

@@ -1,1 +1,1 @@
-stepwell_library(wire stepwell::error stepwell::messages PkgConfig::grpc)
+stepwell_library(wire stepwell::error stepwell::messages gRPC::grpc++)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-BIN = ROOT / "build/bin"
+BIN = Path(os.environ.get("STEPWELL_BUILD", ROOT / "build")) / "bin"
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stepwell"
 
 

@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <exception>
 #include <iostream>
+#include <string>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "client/cli/command.h"
@@ -9,6 +12,17 @@
 
 namespace stepwell::cli {
 namespace {
+
+// In reverse, as CLI11 takes them. It would read a formula such as "-cos(x)" as short flags, so
+// that gets a space in front, which `minimize` takes off again.
+std::vector<std::string> ArgumentsToParse(std::vector<std::string> words) {
+  for (auto word = std::ranges::find(words, "minimize"); word != words.end(); ++word) {
+    if (word->starts_with('-') && word->find_first_of("-0123456789", 1) != 1 && *word != "-h") {
+      word->insert(0, 1, ' ');
+    }
+  }
+  return {words.rbegin(), words.rend()};
+}
 
 int Run(int argc, char** argv) {
   CLI::App app("Optimizers as a service.", "stepwell");
@@ -20,7 +34,7 @@ int Run(int argc, char** argv) {
   AddSessionsCommands(app, invocation);
   AddBenchCommand(app, invocation);
   try {
-    app.parse(argc, argv);
+    app.parse(ArgumentsToParse({argv + 1, argv + argc}));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitSuccess : kExitUsage;
   }

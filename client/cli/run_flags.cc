@@ -34,6 +34,7 @@ absl::Status CheckOutputs(const RunFlags& flags) {
 absl::StatusOr<std::vector<Job>> JobsFrom(const RunFlags& flags) {
   STEPWELL_RETURN_IF_ERROR(CheckOutputs(flags));
   Job job = flags.job;
+  if (job.formula.starts_with(" -")) job.formula.erase(0, 1);
   RunOptions& options = job.options;
   STEPWELL_ASSIGN_OR_RETURN(const auto start, ParseStart(flags.start));
   for (const auto& [name, value] : start) {

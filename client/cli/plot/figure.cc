@@ -124,7 +124,10 @@ absl::StatusOr<Panel> DrawPaths(const Formula& formula, const TableView& table,
     for (const Record& record : runs[i].history) {
       path.push_back({record.parameters[0], record.parameters[1]});
     }
-    panel.Line(path, SeriesColor(i));
+    // Rules often take the same way, so each path is narrower than those under it.
+    const double above =
+        static_cast<double>(runs.size() - 1 - i) / static_cast<double>(runs.size());
+    panel.Line(path, SeriesColor(i), 1.8 + 7 * above);
     if (path.size() <= kMostMarkedSteps) panel.Dots(path, SeriesColor(i), 2.2, 1);
     if (!path.empty()) panel.Marker(path.front(), "white", "#202124");
   }

@@ -68,11 +68,11 @@ std::string Panel::PathData(std::span<const Point> points) const {
   return data;
 }
 
-void Panel::Line(std::span<const Point> points, absl::string_view color) {
+void Panel::Line(std::span<const Point> points, absl::string_view color, double width) {
   absl::StrAppendFormat(&marks_,
-                        "<path d='%s' fill='none' stroke='%s' stroke-width='1.8' "
+                        "<path d='%s' fill='none' stroke='%s' stroke-width='%.1f' "
                         "stroke-linejoin='round' stroke-linecap='round'/>\n",
-                        PathData(points), color);
+                        PathData(points), color, width);
 }
 
 void Panel::Dots(std::span<const Point> points, absl::string_view color, double radius,

@@ -22,7 +22,7 @@ class Panel {
   const Axis& y() const { return y_; }
 
   // A point that is not finite breaks the line.
-  void Line(std::span<const Point> points, absl::string_view color);
+  void Line(std::span<const Point> points, absl::string_view color, double width = 1.8);
   void Dots(std::span<const Point> points, absl::string_view color, double radius, double opacity);
   void Marker(Point point, absl::string_view fill, absl::string_view outline);
   // Shades a region lightly, so that nested regions grow darker.

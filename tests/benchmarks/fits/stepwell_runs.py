@@ -6,9 +6,11 @@ Usage: stepwell_runs.py FOLDER COPIES, where the rows are repeated COPIES times.
 import contextlib
 import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +49,10 @@ def time_fit(client, job, data, formula, **options):
         assert result.succeeded, result.message
         figures[f"{job} loss"] = result.loss
 
-    report("Stepwell", job, rows, median_seconds(fit, budget=0.5))
+    if copies == 1:
+        report("Stepwell", job, rows, median_seconds(fit, budget=0.5))
+    else:
+        report("Stepwell", job, rows, statistics.median(timeit.repeat(fit, number=1, repeat=3)))
 
 
 def time_command(job, *arguments):

@@ -95,6 +95,10 @@ def test_drawing_one_row_with_replacement_steps_by_one_row_at_a_time(command, tm
     assert (history(seed=2) != path).any()
 
 
+def test_a_formula_may_start_with_a_minus_sign(command):
+    assert command("minimize", "-exp(-x^2)", "--start", "x=1", "--json")["loss"] == -1
+
+
 def test_every_real_table_gives_its_fit(command):
     for case in json.loads(public_data("tables/expected.json").read_text()):
         arguments = ["fit", public_data("tables") / case["file"], case["formula"], "--json"]

@@ -9,7 +9,7 @@
 namespace stepwell {
 namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 // A multiple of the ordinary page size on every supported system.
 constexpr size_t kPage = size_t{64} << 10;
@@ -33,7 +33,13 @@ std::byte* MapAligned(size_t size) {
 
 std::byte* Allocate(size_t size) {
   if (size >= kHugePage) return MapAligned(size);
-  return static_cast<std::byte*>(operator new(size, kCacheLine));
+  // Aligned by hand, because glibc's aligned allocation cannot reuse a freed block of the same
+  // size, and a cache of sessions then outgrows its memory limit. The byte before the start says
+  // how far back the block begins.
+  auto* block = static_cast<std::byte*>(operator new(size + kCacheLine));
+  const size_t lead = kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;
+  block[lead - 1] = static_cast<std::byte>(lead);
+  return block + lead;
 }
 
 }  // namespace
@@ -50,7 +56,7 @@ void Buffer::Free::operator()(std::byte* bytes) const {
   if (size >= kHugePage) {
     munmap(bytes, RoundUp(size, kPage));
   } else {
-    operator delete(bytes, kCacheLine);
+    operator delete(bytes - std::to_integer<size_t>(bytes[-1]));
   }
 }
 

@@ -16,7 +16,7 @@ Json ByName(const std::vector<std::string>& names, const std::vector<double>& va
   return object;
 }
 
-Json ToJson(const JobResult& result) {
+Json RunAsJson(const JobResult& result) {
   const Summary& summary = result.summary;
   Json json = {{"parameters", ByName(result.parameters, summary.parameters)},
                {"loss", summary.loss},
@@ -44,7 +44,7 @@ Json ToJson(const JobResult& result) {
 
 void PrintJsonReport(std::span<const JobResult> results, bool as_array) {
   Json array = Json::array();
-  for (const JobResult& result : results) array.push_back(ToJson(result));
+  for (const JobResult& result : results) array.push_back(RunAsJson(result));
   PrintJson(as_array ? array : array.front());
 }
 

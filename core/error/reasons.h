@@ -24,6 +24,7 @@ inline constexpr Reason kRepeatedTensor{Code::kInvalidArgument, "REPEATED_TENSOR
 inline constexpr Reason kShapeMismatch{Code::kInvalidArgument, "SHAPE_MISMATCH"};
 inline constexpr Reason kDtypeMismatch{Code::kInvalidArgument, "DTYPE_MISMATCH"};
 inline constexpr Reason kNotFinite{Code::kInvalidArgument, "NOT_FINITE"};
+inline constexpr Reason kRowOutOfRange{Code::kInvalidArgument, "ROW_OUT_OF_RANGE"};
 inline constexpr Reason kInvalidFile{Code::kInvalidArgument, "INVALID_FILE"};
 inline constexpr Reason kInvalidFormula{Code::kInvalidArgument, "INVALID_FORMULA"};
 inline constexpr Reason kUnknownName{Code::kInvalidArgument, "UNKNOWN_NAME"};
@@ -42,6 +43,9 @@ inline constexpr Reason kSequenceGap{Code::kFailedPrecondition, "SEQUENCE_GAP"};
 inline constexpr Reason kWriterForgotten{Code::kFailedPrecondition, "WRITER_FORGOTTEN"};
 inline constexpr Reason kRepeatedStep{Code::kFailedPrecondition, "REPEATED_STEP"};
 inline constexpr Reason kStepMismatch{Code::kAborted, "STEP_MISMATCH"};
+inline constexpr Reason kStaleGradient{Code::kAborted, "STALE_GRADIENT"};
+inline constexpr Reason kRoundConflict{Code::kFailedPrecondition, "ROUND_CONFLICT"};
+inline constexpr Reason kRoundFailed{Code::kAborted, "ROUND_FAILED"};
 
 // The server cannot do it now.
 inline constexpr Reason kMemoryExhausted{Code::kResourceExhausted, "MEMORY_EXHAUSTED"};

@@ -1,6 +1,7 @@
 // Branch-free conversions, which the compiler vectorises for each target. Highway's own truncate
 // to bfloat16, and on some targets widen a float16 infinity to a finite number.
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -104,6 +105,23 @@ void ConvertOnTarget(DType from, const std::byte* source, DType to, std::byte* t
   kLoops[static_cast<int>(from)][static_cast<int>(to)](source, target, count);
 }
 
+template <class From>
+void AddScaledAs(const std::byte* HWY_RESTRICT elements, double weight, double* HWY_RESTRICT sums,
+                 size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    From x;
+    std::memcpy(&x, elements + i * sizeof(From), sizeof(From));
+    sums[i] += weight * ConvertOne<double>(x);
+  }
+}
+
+void AddScaledOnTarget(DType dtype, const std::byte* elements, double weight, double* sums,
+                       size_t count) {
+  static constexpr std::array kLoops = {AddScaledAs<float>, AddScaledAs<double>,
+                                        AddScaledAs<Float16>, AddScaledAs<BFloat16>};
+  kLoops[static_cast<int>(dtype)](elements, weight, sums, count);
+}
+
 }  // namespace stepwell::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -111,6 +129,11 @@ HWY_AFTER_NAMESPACE();
 namespace stepwell {
 
 HWY_EXPORT(ConvertOnTarget);
+HWY_EXPORT(AddScaledOnTarget);
+
+void AddScaled(DType dtype, const std::byte* elements, double weight, double* sums, size_t count) {
+  HWY_DYNAMIC_DISPATCH(AddScaledOnTarget)(dtype, elements, weight, sums, count);
+}
 
 void Convert(DType from, const std::byte* source, DType to, std::byte* target, size_t count) {
   HWY_DYNAMIC_DISPATCH(ConvertOnTarget)(from, source, to, target, count);

@@ -42,6 +42,11 @@ class Interval {
   friend Interval Sqrt(Interval x) {
     return x.low_ < 0 ? Unbounded() : Between(x, x, std::sqrt(x.low_), std::sqrt(x.high_));
   }
+  friend Interval Abs(Interval x) { return Between(x, x, 0, static_cast<T>(x.Magnitude())); }
+  friend Interval Sign(Interval x) { return Between(x, x, -1, 1); }
+  friend Interval Min(Interval a, Interval b) {
+    return Between(a, b, std::min(a.low_, b.low_), std::min(a.high_, b.high_));
+  }
   friend Interval Max(Interval a, Interval b) {
     return Between(a, b, std::max(a.low_, b.low_), std::max(a.high_, b.high_));
   }

@@ -22,6 +22,15 @@ struct Bounds {
 
 enum class Reply : uint8_t { kParameters, kUpdates, kNone };
 
+// Each gradient element is clamped to plus and minus `limit`, then multiplied by both factors.
+struct GradientClip {
+  double limit = std::numeric_limits<double>::infinity();
+  double prescale = 1;
+  double scale = 1;
+
+  bool operator==(const GradientClip&) const = default;
+};
+
 // How a step changes each element of one tensor.
 struct UpdateRule {
   const Settings* settings;
@@ -29,6 +38,7 @@ struct UpdateRule {
   DType dtype;
   Bounds bounds;
   Reply reply = Reply::kNone;
+  GradientClip clip;
 };
 
 // A run of elements, all of the rule's dtype.
@@ -49,8 +59,10 @@ double Update(const UpdateRule& rule, const Elements& elements);
 // stored now and on the gradient. Not finite if anything on the way could overflow.
 double BoundUpdate(const UpdateRule& rule, double stored, double gradient);
 
-// The Euclidean norm of float32 or float64 elements; NaN if one of them is not finite.
-double Norm(DType dtype, const std::byte* elements, size_t count);
+// The Euclidean norm of float32 or float64 elements, each clamped to plus and minus `limit`; NaN if
+// one of them is not finite.
+double Norm(DType dtype, const std::byte* elements, size_t count,
+            double limit = GradientClip().limit);
 
 // The norm of two parts, from the norm of each.
 double JoinNorms(double a, double b);
@@ -58,5 +70,8 @@ double JoinNorms(double a, double b);
 // Converts elements, rounding to nearest even. One of the types must be float32 or float64, and
 // the two arrays must not overlap.
 void Convert(DType from, const std::byte* source, DType to, std::byte* target, size_t count);
+
+// Adds each element, times `weight`, to its sum.
+void AddScaled(DType dtype, const std::byte* elements, double weight, double* sums, size_t count);
 
 }  // namespace stepwell

@@ -18,8 +18,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Element i always joins partial sum i % kWays, so the order of additions is the same for every
 // vector width.
-template <class T, bool kScaled>
-HWY_INLINE double SumOfSquares(const std::byte* elements, size_t count, T scale) {
+template <class T, bool kAdjusted>
+double SumOfSquares(const std::byte* elements, size_t count, T limit, T scale) {
   constexpr size_t kWays = 256 / sizeof(T);
   const hn::ScalableTag<T> d;
   constexpr size_t kLanes = MaxLanes(d);
@@ -34,7 +34,10 @@ HWY_INLINE double SumOfSquares(const std::byte* elements, size_t count, T scale)
 #pragma GCC unroll 16
       for (size_t v = 0; v < kWays / kLanes; ++v) {
         auto next = LoadU(d, x + i + v * kLanes);
-        if (kScaled) next = next * Set(d, scale);
+        if (kAdjusted) {
+          // The difference is 0, or a NaN that the clamp would have hidden.
+          next = (Min(Max(next, Set(d, -limit)), Set(d, limit)) + Sub(next, next)) * Set(d, scale);
+        }
         partial[v] = partial[v] + next * next;
       }
     }
@@ -49,7 +52,7 @@ HWY_INLINE double SumOfSquares(const std::byte* elements, size_t count, T scale)
   for (size_t i = whole; i < count; ++i) {
     T next = 0;
     std::memcpy(&next, elements + i * sizeof(T), sizeof(T));
-    const double scaled = next * scale;
+    const double scaled = (std::isfinite(next) ? std::clamp(next, -limit, limit) : next) * scale;
     sum += scaled * scaled;
   }
   return sum;
@@ -58,26 +61,28 @@ HWY_INLINE double SumOfSquares(const std::byte* elements, size_t count, T scale)
 // Squares overflow and underflow long before the elements do. Such a block is summed again, scaled
 // by a power of two, while it is still in the cache.
 template <class T>
-double BlockNorm(const std::byte* elements, size_t count) {
+double BlockNorm(const std::byte* elements, size_t count, double limit) {
   constexpr bool kSingle = sizeof(T) == sizeof(float);
   constexpr double kLeastExactSum = kSingle ? 0x1p-80 : 0x1p-900;
   constexpr T kRescale = kSingle ? 0x1p80 : 0x1p600;
 
-  const double sum = SumOfSquares<T, false>(elements, count, 1);
+  const auto sum_of_squares = std::isinf(limit) ? SumOfSquares<T, false> : SumOfSquares<T, true>;
+  const double sum = sum_of_squares(elements, count, static_cast<T>(limit), 1);
   if (sum >= kLeastExactSum && std::isfinite(sum)) return std::sqrt(sum);
   const T scale = sum < kLeastExactSum ? kRescale : 1 / kRescale;
-  const double scaled = SumOfSquares<T, true>(elements, count, scale);
+  const double scaled = SumOfSquares<T, true>(elements, count, static_cast<T>(limit), scale);
   return std::isfinite(scaled) ? std::sqrt(scaled) / scale
                                : std::numeric_limits<double>::quiet_NaN();
 }
 
-double NormOnTarget(DType dtype, const std::byte* elements, size_t count) {
+double NormOnTarget(DType dtype, const std::byte* elements, size_t count, double limit) {
   // Short enough that float32 sums keep about six digits.
   constexpr size_t kBlock = 8192;
   const auto block_norm = dtype == DType::kFloat32 ? BlockNorm<float> : BlockNorm<double>;
   double norm = 0;
   for (size_t i = 0; i < count; i += kBlock) {
-    norm = JoinNorms(norm, block_norm(elements + i * SizeOf(dtype), std::min(kBlock, count - i)));
+    norm = JoinNorms(norm,
+                     block_norm(elements + i * SizeOf(dtype), std::min(kBlock, count - i), limit));
   }
   return norm;
 }
@@ -90,9 +95,9 @@ namespace stepwell {
 
 HWY_EXPORT(NormOnTarget);
 
-double Norm(DType dtype, const std::byte* elements, size_t count) {
+double Norm(DType dtype, const std::byte* elements, size_t count, double limit) {
   const FlushSubnormals flush;
-  return HWY_DYNAMIC_DISPATCH(NormOnTarget)(dtype, elements, count);
+  return HWY_DYNAMIC_DISPATCH(NormOnTarget)(dtype, elements, count, limit);
 }
 
 // Not std::hypot, whose bits vary between systems.

@@ -47,7 +47,10 @@ class Descent {
 
   explicit HWY_INLINE Descent(const UpdateRule& update)
       : rule_(Configure(update, std::make_index_sequence<CountNamed(Rule::kSpec.options)>())),
-        maximize_(update.settings->maximize()),
+        adjusts_(update.settings->maximize() || update.clip != GradientClip()),
+        limit_(std::min(update.clip.limit, FactsOf(update.dtype).largest)),
+        prescale_(update.clip.prescale),
+        scale_(update.settings->maximize() ? -update.clip.scale : update.clip.scale),
         decay_(update.settings->weight_decay() *
                (Rule::kSpec.decouples_decay ? update.step.lr : 1)) {}
 
@@ -55,7 +58,7 @@ class Descent {
   template <class V>
   HWY_INLINE V operator()(V w, V g, State<V>& state) const {
     const V zero = Splat<V>(0);
-    if (maximize_) g = zero - g;
+    if (adjusts_) g = scale_ * (prescale_ * Min(Max(g, -limit_), Splat<V>(limit_)));
     if (!Rule::kSpec.decouples_decay && decay_ != 0) g = g + decay_ * w;
     const V update = zero - Run(g, state, std::make_index_sequence<kSlots>());
     return Rule::kSpec.decouples_decay ? update - decay_ * w : update;
@@ -80,7 +83,10 @@ class Descent {
   }
 
   Rule rule_;
-  bool maximize_;
+  bool adjusts_;
+  double limit_;
+  double prescale_;
+  double scale_;
   double decay_;
 };
 

@@ -7,115 +7,90 @@
 #include "core/error/suggestion.h"
 
 namespace stepwell {
-namespace {
 
-absl::Status Repeated(absl::string_view role, absl::string_view name) {
-  return Error(reason::kRepeatedTensor, role, " ", Quote(name), " is given more than once");
-}
-
-absl::Status CheckFits(absl::string_view role, const TensorView& tensor,
-                       const Parameter& parameter) {
-  if (tensor.dtype != parameter.dtype && !IsNarrow(tensor.dtype)) {
-    return Error(reason::kDtypeMismatch, role, " ", Quote(tensor.name), " is ",
-                 NameOf(tensor.dtype), ", but the session holds ", NameOf(parameter.dtype));
+Optimizer::Optimizer(std::vector<Group> groups, Clipping clipping,
+                     std::vector<Parameter> parameters)
+    : groups_(std::move(groups)),
+      clipping_(clipping),
+      parameters_(std::move(parameters)),
+      precisions_(groups_.size(), DType::kFloat64) {
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& parameter = parameters_[i];
+    index_by_name_[parameter.name] = i;
+    if (parameter.dtype == DType::kFloat32) precisions_[parameter.group] = DType::kFloat32;
   }
-  STEPWELL_RETURN_IF_ERROR(CheckLayout(tensor));
-  if (tensor.shape ? *tensor.shape == parameter.shape : tensor.size() == parameter.size()) {
-    return absl::OkStatus();
-  }
-  return Error(reason::kShapeMismatch, role, " ", Quote(tensor.name), " has shape ",
-               ToString(tensor.ShapeOrVector()), ", but the session holds ",
-               ToString(parameter.shape));
-}
-
-}  // namespace
-
-absl::Status CheckTensorCount(size_t count) {
-  if (count == 0) return Error(reason::kInvalidRequest, "parameters is empty; give at least one");
-  if (count > kMaxTensors) {
-    return Error(reason::kLimitExceeded, "there are ", count, " tensors; the limit is ",
-                 kMaxTensors);
-  }
-  return absl::OkStatus();
+  CountBytes();
 }
 
 absl::StatusOr<Optimizer> Optimizer::Create(const OptimizerSpec& spec,
                                             absl::Span<const TensorView> parameters,
                                             const BoundsByName& bounds) {
-  STEPWELL_ASSIGN_OR_RETURN(const Settings settings, Settings::Resolve(spec));
-  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(parameters.size()));
-  Optimizer optimizer(settings);
-  for (const TensorView& start : parameters) {
-    STEPWELL_RETURN_IF_ERROR(CheckLayout(start));
-    ParameterInfo info{std::string(start.name), start.dtype, start.ShapeOrVector()};
-    if (const auto found = bounds.find(info.name); found != bounds.end()) {
-      info.bounds = found->second;
-    }
-    STEPWELL_ASSIGN_OR_RETURN(Parameter parameter, Parameter::Allocate(std::move(info), settings));
-    STEPWELL_RETURN_IF_ERROR(parameter.CheckValues(start));
-    parameter.SetValues(start);
-    parameter.ResetState(settings);
-    STEPWELL_RETURN_IF_ERROR(optimizer.Add(std::move(parameter)));
-  }
-  for (const auto& named : bounds) STEPWELL_RETURN_IF_ERROR(optimizer.Find(named.first).status());
-  return optimizer;
+  return Configure({.groups = {{spec}}, .bounds = bounds}, parameters);
 }
 
-absl::StatusOr<Optimizer> Optimizer::Restore(const Settings& settings,
-                                             std::vector<Parameter> parameters) {
-  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(parameters.size()));
-  Optimizer optimizer(settings);
-  for (Parameter& parameter : parameters) {
-    STEPWELL_RETURN_IF_ERROR(parameter.Validate(settings));
-    STEPWELL_RETURN_IF_ERROR(optimizer.Add(std::move(parameter)));
+absl::StatusOr<Optimizer> Optimizer::Configure(const Configuration& configuration,
+                                               absl::Span<const TensorView> parameters) {
+  STEPWELL_ASSIGN_OR_RETURN(Blueprint blueprint, Blueprint::For(configuration, parameters));
+  std::vector<Parameter> made;
+  made.reserve(blueprint.parameters.size());
+  for (const ParameterInfo& info : blueprint.parameters) {
+    const size_t index = made.size();
+    Parameter& parameter = made.emplace_back(Parameter{info, Buffer(*info.ArrayBytes())});
+    if (index < parameters.size()) {
+      STEPWELL_RETURN_IF_ERROR(parameter.CheckValues(parameters[index]));
+      parameter.Overwrite(parameter.values, parameters[index]);
+    } else {
+      const Initializer& initializer =
+          configuration.generated[index - parameters.size()].initializer;
+      initializer.Fill(info.dtype, parameter.values.bytes());
+      STEPWELL_RETURN_IF_ERROR(parameter.Validate(blueprint.groups[info.group].settings));
+    }
+    parameter.ResetState(blueprint.groups[info.group].settings);
   }
-  return optimizer;
+  return Optimizer(std::move(blueprint.groups), blueprint.clipping, std::move(made));
+}
+
+absl::StatusOr<Optimizer> Optimizer::Restore(
+    Blueprint blueprint, absl::FunctionRef<absl::Status(std::span<std::byte>)> fill) {
+  STEPWELL_RETURN_IF_ERROR(blueprint.Check());
+  std::vector<Parameter> made;
+  made.reserve(blueprint.parameters.size());
+  for (const ParameterInfo& info : blueprint.parameters) {
+    const Settings& settings = blueprint.groups[info.group].settings;
+    Parameter& parameter = made.emplace_back(Parameter{info, Buffer(*info.ArrayBytes())});
+    STEPWELL_RETURN_IF_ERROR(fill(parameter.values.bytes()));
+    for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+      if (!settings.KeepsSlot(slot)) continue;
+      parameter.slots[slot] = Buffer(parameter.values.size());
+      STEPWELL_RETURN_IF_ERROR(fill(parameter.slots[slot].bytes()));
+    }
+  }
+  return Adopt(std::move(blueprint.groups), blueprint.clipping, std::move(made));
+}
+
+absl::StatusOr<Optimizer> Optimizer::Adopt(std::vector<Group> groups, Clipping clipping,
+                                           std::vector<Parameter> parameters) {
+  for (Parameter& parameter : parameters) {
+    STEPWELL_RETURN_IF_ERROR(parameter.Validate(groups[parameter.group].settings));
+  }
+  return Optimizer(std::move(groups), clipping, std::move(parameters));
 }
 
 Optimizer Optimizer::Clone() const {
-  Optimizer clone(settings_);
-  for (const Parameter& parameter : parameters_) clone.Add(parameter.Clone()).IgnoreError();
-  return clone;
+  std::vector<Parameter> clones(parameters_.size());
+  std::ranges::transform(parameters_, clones.begin(), &Parameter::Clone);
+  return {groups_, clipping_, std::move(clones)};
 }
 
-absl::Status Optimizer::Step(absl::Span<const TensorView> gradients, const Options& overrides) {
-  STEPWELL_ASSIGN_OR_RETURN(const StepPlan plan, PlanStep(gradients, {.overrides = overrides}));
-  plan.Apply();
-  return absl::OkStatus();
-}
-
-absl::StatusOr<StepPlan> Optimizer::PlanStep(absl::Span<const TensorView> gradients,
-                                             const StepOptions& options) {
-  STEPWELL_ASSIGN_OR_RETURN(const Settings settings, SettingsWith(options.overrides));
-  STEPWELL_ASSIGN_OR_RETURN(Matches matches, MatchByName("gradient", gradients));
-  return StepPlan::Check(std::move(matches), settings, options);
-}
-
-absl::StatusOr<Optimizer::Plan> Optimizer::PlanSetParameters(
-    absl::Span<const TensorView> parameters) {
-  STEPWELL_ASSIGN_OR_RETURN(Matches matches, MatchByName("parameter", parameters));
-  for (const Match& match : matches) {
-    STEPWELL_RETURN_IF_ERROR(match.parameter->CheckValues(*match.tensor));
+std::vector<std::span<const std::byte>> Optimizer::Arrays() const {
+  std::vector<std::span<const std::byte>> arrays;
+  for (const Parameter& parameter : parameters_) {
+    arrays.emplace_back(parameter.values.bytes());
+    for (const Buffer& slot : parameter.slots) {
+      if (slot) arrays.emplace_back(slot.bytes());
+    }
   }
-  return [matches = std::move(matches)] {
-    for (const Match& match : matches) match.parameter->SetValues(*match.tensor);
-  };
-}
-
-absl::StatusOr<Optimizer::Plan> Optimizer::PlanSetOptions(const Options& changes) {
-  STEPWELL_ASSIGN_OR_RETURN(const Settings settings, SettingsWith(changes));
-  return [this, settings] {
-    settings_ = settings;
-    for (Parameter& parameter : parameters_) parameter.KeepSlots(settings);
-  };
-}
-
-absl::StatusOr<Optimizer::Plan> Optimizer::PlanResetState(
-    absl::Span<const absl::string_view> names) {
-  STEPWELL_ASSIGN_OR_RETURN(std::vector<const Parameter*> chosen, Select(names));
-  return [this, chosen = std::move(chosen)] {
-    for (const Parameter* parameter : chosen) Mutable(parameter).ResetState(settings_);
-  };
+  return arrays;
 }
 
 absl::StatusOr<const Parameter*> Optimizer::Find(absl::string_view name) const {
@@ -137,43 +112,16 @@ absl::StatusOr<std::vector<const Parameter*>> Optimizer::Select(
   std::vector<bool> seen(parameters_.size());
   for (const absl::string_view name : names) {
     STEPWELL_ASSIGN_OR_RETURN(const Parameter* parameter, Find(name));
-    if (seen[parameter - parameters_.data()]) return Repeated("name", name);
+    if (seen[parameter - parameters_.data()]) return RepeatedName("name", name);
     seen[parameter - parameters_.data()] = true;
     chosen.push_back(parameter);
   }
   return chosen;
 }
 
-absl::Status Optimizer::Add(Parameter parameter) {
-  if (!index_by_name_.emplace(parameter.name, parameters_.size()).second) {
-    return Repeated("parameter", parameter.name);
-  }
-  has_float32_ |= parameter.dtype == DType::kFloat32;
-  parameters_.push_back(std::move(parameter));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Settings> Optimizer::SettingsWith(const Options& changes) const {
-  if (changes.empty()) return settings_;
-  STEPWELL_ASSIGN_OR_RETURN(const Settings settings, settings_.With(changes));
-  STEPWELL_RETURN_IF_ERROR(
-      settings.CheckPrecision(has_float32_ ? DType::kFloat32 : DType::kFloat64));
-  return settings;
-}
-
-absl::StatusOr<Matches> Optimizer::MatchByName(absl::string_view role,
-                                               absl::Span<const TensorView> tensors) {
-  Matches matches;
-  matches.reserve(tensors.size());
-  for (const TensorView& tensor : tensors) {
-    STEPWELL_ASSIGN_OR_RETURN(const Parameter* parameter, Find(tensor.name));
-    STEPWELL_RETURN_IF_ERROR(CheckFits(role, tensor, *parameter));
-    matches.push_back({&Mutable(parameter), &tensor, matches.size()});
-  }
-  std::ranges::sort(matches, {}, &Match::parameter);
-  const auto* repeat = std::ranges::adjacent_find(matches, {}, &Match::parameter);
-  if (repeat != matches.end()) return Repeated(role, repeat->tensor->name);
-  return matches;
+void Optimizer::CountBytes() {
+  array_bytes_ = 0;
+  for (const auto array : Arrays()) array_bytes_ += array.size();
 }
 
 }  // namespace stepwell

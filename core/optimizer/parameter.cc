@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "core/error/error.h"
+#include "core/optimizer/initializer.h"
 
 namespace stepwell {
 namespace {
@@ -35,23 +35,9 @@ double RoundTo(DType dtype, double value) {
   return dtype == DType::kFloat32 ? static_cast<float>(value) : value;
 }
 
-Buffer Filled(DType dtype, size_t bytes, double value) {
-  Buffer array(bytes);
-  if (value == 0) {
-    std::memset(array.data(), 0, bytes);
-  } else if (dtype == DType::kFloat32) {
-    std::ranges::fill(array.as<float>(), static_cast<float>(value));
-  } else {
-    std::ranges::fill(array.as<double>(), value);
-  }
-  return array;
-}
-
-// No element is larger. Twice the norm leaves room for its rounding.
-absl::StatusOr<double> BoundFinite(absl::string_view role, const TensorView& tensor) {
-  const double norm = Norm(tensor.dtype, tensor.bytes.data(), tensor.size());
-  if (std::isnan(norm)) return CheckFinite(role, tensor);
-  return 2 * norm;
+// No element is larger: twice the norm leaves room for its rounding. NaN if one is not finite.
+double MagnitudeOf(const TensorView& tensor) {
+  return 2 * Norm(tensor.dtype, tensor.bytes.data(), tensor.size());
 }
 
 absl::Status NarrowParameter(absl::string_view name, DType dtype) {
@@ -59,7 +45,27 @@ absl::Status NarrowParameter(absl::string_view name, DType dtype) {
                "; parameters must be float32 or float64");
 }
 
+absl::Status CheckStorable(absl::string_view role, absl::string_view name, TensorView tensor) {
+  if (IsNarrow(tensor.dtype)) return NarrowParameter(name, tensor.dtype);
+  if (tensor.rows) {
+    return Error(reason::kInvalidTensor, role, " ", Quote(name), " has rows; only a gradient can");
+  }
+  tensor.name = name;
+  return std::isnan(MagnitudeOf(tensor)) ? CheckFinite(role, tensor) : absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status RepeatedName(absl::string_view role, absl::string_view name) {
+  return Error(reason::kRepeatedTensor, role, " ", Quote(name), " is given more than once");
+}
+
+absl::Status CheckStepCount(absl::string_view name, uint64_t steps) {
+  constexpr uint64_t kMostSteps = uint64_t{1} << 62;
+  if (steps <= kMostSteps) return absl::OkStatus();
+  return Error(reason::kLimitExceeded, Quote(name), " has ", steps, " steps; the limit is ",
+               kMostSteps);
+}
 
 absl::Status CheckFinite(absl::string_view role, const TensorView& tensor) {
   const double largest = FactsOf(DType::kFloat64).largest;
@@ -70,30 +76,21 @@ absl::Status CheckFinite(absl::string_view role, const TensorView& tensor) {
                found->index, "; every element must be finite");
 }
 
-absl::StatusOr<size_t> Parameter::ArrayBytes(const ParameterInfo& info) {
-  if (info.name.size() > kMaxNameLength) {
-    return Error(reason::kLimitExceeded, "the tensor name ", Quote(info.name), " has ",
-                 info.name.size(), " bytes; the limit is ", kMaxNameLength);
+absl::StatusOr<size_t> ParameterInfo::ArrayBytes() const {
+  if (name.size() > kMaxNameLength) {
+    return Error(reason::kLimitExceeded, "the tensor name ", Quote(name), " has ", name.size(),
+                 " bytes; the limit is ", kMaxNameLength);
   }
-  if (info.name.empty()) return Error(reason::kInvalidTensor, "a parameter has no name");
-  if (IsNarrow(info.dtype)) return NarrowParameter(info.name, info.dtype);
-  if (!(info.bounds.lower <= info.bounds.upper)) {
-    return Error(reason::kInvalidOption, "the bounds of ", Quote(info.name), " are [",
-                 Digits(info.bounds.lower), ", ", Digits(info.bounds.upper),
+  if (name.empty()) return Error(reason::kInvalidTensor, "a parameter has no name");
+  if (IsNarrow(dtype)) return NarrowParameter(name, dtype);
+  if (!(bounds.lower <= bounds.upper)) {
+    return Error(reason::kInvalidOption, "the bounds of ", Quote(name), " are [",
+                 Digits(bounds.lower), ", ", Digits(bounds.upper),
                  "]; the lower must not exceed the upper");
   }
-  STEPWELL_ASSIGN_OR_RETURN(const size_t count, CountElements(info.shape, info.name));
-  return count * SizeOf(info.dtype);
-}
-
-absl::StatusOr<Parameter> Parameter::Allocate(ParameterInfo info, const Settings& settings) {
-  STEPWELL_ASSIGN_OR_RETURN(const size_t bytes, ArrayBytes(info));
-  STEPWELL_RETURN_IF_ERROR(settings.CheckPrecision(info.dtype));
-  Parameter parameter{std::move(info), Buffer(bytes)};
-  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-    if (settings.KeepsSlot(slot)) parameter.slots[slot] = Buffer(bytes);
-  }
-  return parameter;
+  STEPWELL_RETURN_IF_ERROR(CheckStepCount(name, steps));
+  STEPWELL_ASSIGN_OR_RETURN(const size_t count, CountElements(shape, name));
+  return count * SizeOf(dtype);
 }
 
 Parameter Parameter::Clone() const {
@@ -125,20 +122,20 @@ void Parameter::KeepSlots(const Settings& settings) {
       slots[slot] = Buffer();
     } else if (!slots[slot]) {
       const double start = RoundTo(dtype, settings.SlotStart(slot));
-      slots[slot] = Filled(dtype, values.size(), start);
+      slots[slot] = Buffer(values.size());
+      Initializer::Constant(start).Fill(dtype, slots[slot].bytes());
       magnitude = std::max(magnitude, start);
     }
   }
 }
 
-void Parameter::SetValues(const TensorView& checked) {
-  std::ranges::copy(checked.bytes, values.data());
-  magnitude = std::max(magnitude, *BoundFinite("parameter", checked));
+void Parameter::Overwrite(const Buffer& array, const TensorView& checked) {
+  std::ranges::copy(checked.bytes, array.data());
+  magnitude = std::max(magnitude, MagnitudeOf(checked));
 }
 
 absl::Status Parameter::CheckValues(const TensorView& tensor) const {
-  if (IsNarrow(tensor.dtype)) return NarrowParameter(name, tensor.dtype);
-  STEPWELL_RETURN_IF_ERROR(BoundFinite("parameter", tensor).status());
+  STEPWELL_RETURN_IF_ERROR(CheckStorable("parameter", name, tensor));
   if (bounds == Bounds()) return absl::OkStatus();
   const std::optional<FoundElement> found =
       FindOutside(tensor, RoundTo(dtype, bounds.lower), RoundTo(dtype, bounds.upper));
@@ -148,20 +145,22 @@ absl::Status Parameter::CheckValues(const TensorView& tensor) const {
                Digits(bounds.upper), "]");
 }
 
+absl::Status Parameter::CheckSlot(const SlotSpec& spec, const TensorView& tensor) const {
+  const std::string role = absl::StrCat("state ", spec.name, " of");
+  STEPWELL_RETURN_IF_ERROR(CheckStorable(role, name, tensor));
+  const auto found = spec.non_negative ? FindOutside(tensor, 0, Bounds().upper) : std::nullopt;
+  if (!found) return absl::OkStatus();
+  return Error(reason::kInvalidTensor, role, " ", Quote(name), " is ", Digits(found->value),
+               " at element ", found->index, "; it cannot be negative");
+}
+
 absl::Status Parameter::Validate(const Settings& settings) {
   STEPWELL_RETURN_IF_ERROR(CheckValues(View(values)));
-  magnitude = *BoundFinite("parameter", View(values));
+  magnitude = MagnitudeOf(View(values));
   for (size_t slot = 0; slot < kMaxSlots; ++slot) {
     if (!slots[slot]) continue;
-    const SlotSpec& spec = settings.rule().slots[slot];
-    const std::string role = absl::StrCat("state ", spec.name, " of");
-    STEPWELL_ASSIGN_OR_RETURN(const double bound, BoundFinite(role, View(slots[slot])));
-    magnitude = std::max(magnitude, bound);
-    if (!spec.non_negative) continue;
-    if (const auto found = FindOutside(View(slots[slot]), 0, Bounds().upper)) {
-      return Error(reason::kInvalidTensor, role, " ", Quote(name), " is ", Digits(found->value),
-                   " at element ", found->index, "; it cannot be negative");
-    }
+    STEPWELL_RETURN_IF_ERROR(CheckSlot(settings.rule().slots[slot], View(slots[slot])));
+    magnitude = std::max(magnitude, MagnitudeOf(View(slots[slot])));
   }
   return absl::OkStatus();
 }

@@ -23,19 +23,19 @@ struct ParameterInfo {
   Bounds bounds;
   // The gradients applied since its state was new.
   uint64_t steps = 0;
+  size_t group = 0;
+
+  // The size of each of its arrays, or why there can be no such parameter.
+  absl::StatusOr<size_t> ArrayBytes() const;
 };
 
 // A parameter tensor with its optimizer state.
 struct Parameter : ParameterInfo {
-  // The size of each of its arrays, or why there can be no such parameter.
-  static absl::StatusOr<size_t> ArrayBytes(const ParameterInfo& info);
-
-  // Uninitialised values, and the slots that `settings` keeps.
-  static absl::StatusOr<Parameter> Allocate(ParameterInfo info, const Settings& settings);
-
   Parameter Clone() const;
 
   size_t size() const { return values.size() / SizeOf(dtype); }
+  // It must not be a scalar.
+  size_t RowSize() const { return shape[0] == 0 ? 0 : size() / shape[0]; }
   TensorView View(const Buffer& array) const { return {name, dtype, array.bytes(), shape}; }
 
   // The elements from `begin` to `end`, without a gradient yet.
@@ -49,7 +49,9 @@ struct Parameter : ParameterInfo {
 
   // Checks that `tensor` could be this parameter's values: finite, and within the bounds.
   absl::Status CheckValues(const TensorView& tensor) const;
-  void SetValues(const TensorView& checked);
+  absl::Status CheckSlot(const SlotSpec& spec, const TensorView& tensor) const;
+  // Of the values or a slot.
+  void Overwrite(const Buffer& array, const TensorView& checked);
 
   // Checks values and state that came from outside, and sets `magnitude`.
   absl::Status Validate(const Settings& settings);
@@ -60,6 +62,11 @@ struct Parameter : ParameterInfo {
   // No value or slot element is larger.
   double magnitude = 0;
 };
+
+absl::Status RepeatedName(absl::string_view role, absl::string_view name);
+
+// Refuses a count of steps that could wrap round.
+absl::Status CheckStepCount(absl::string_view name, uint64_t steps);
 
 // Names the first NaN or infinity in the tensor, calling the tensor `role`. Returns OK if none.
 absl::Status CheckFinite(absl::string_view role, const TensorView& tensor);

@@ -3,49 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "core/error/error.h"
 
 namespace stepwell {
 namespace {
-
-// Conversions and rehearsals go through blocks that stay in the first-level cache.
-constexpr size_t kScratchElements = 2048;
-struct Scratch {
-  alignas(64) std::byte bytes[kScratchElements * sizeof(double)];
-};
-
-// Calls `visit(begin, end, gradient)` for blocks of a piece, with the gradient in the parameter's
-// dtype.
-template <class Visit>
-void ForEachBlock(const Match& match, Piece piece, Visit visit) {
-  const TensorView& gradient = *match.tensor;
-  Scratch widened;
-  for (size_t begin = piece.begin; begin < piece.end; begin += kScratchElements) {
-    const size_t end = std::min(piece.end, begin + kScratchElements);
-    const std::byte* block = &gradient.bytes[begin * SizeOf(gradient.dtype)];
-    if (gradient.dtype != match.parameter->dtype) {
-      Convert(gradient.dtype, block, match.parameter->dtype, widened.bytes, end - begin);
-      block = widened.bytes;
-    }
-    visit(begin, end, block);
-  }
-}
-
-double NormOfPiece(const Match& match, Piece piece) {
-  const DType dtype = match.parameter->dtype;
-  if (match.tensor->dtype == dtype) {
-    return Norm(dtype, match.tensor->bytes.data() + piece.begin * SizeOf(dtype),
-                piece.end - piece.begin);
-  }
-  double norm = 0;
-  ForEachBlock(match, piece, [&](size_t begin, size_t end, const std::byte* gradient) {
-    norm = JoinNorms(norm, Norm(dtype, gradient, end - begin));
-  });
-  return norm;
-}
 
 void RaiseTo(double& shared, double value) {
   const std::atomic_ref<double> largest(shared);
@@ -56,121 +19,73 @@ void RaiseTo(double& shared, double value) {
 
 }  // namespace
 
-StepPlan::StepPlan(Matches gradients, const Settings& settings, const StepOptions& options)
-    : gradients_(std::move(gradients)),
-      settings_(settings),
-      reply_(options.reply),
-      reply_dtype_(options.reply == Reply::kNone ? std::nullopt : options.reply_dtype) {
-  for (const Match& match : gradients_) pieces_.AddTensor(match.parameter->size());
-}
-
-absl::StatusOr<StepPlan> StepPlan::Check(Matches gradients, const Settings& settings,
+absl::StatusOr<StepPlan> StepPlan::Check(const Matches& gradients, std::span<Group> groups,
+                                         GroupSteps steps, const Clipping& clipping,
                                          const StepOptions& options) {
-  StepPlan plan(std::move(gradients), settings, options);
-  STEPWELL_RETURN_IF_ERROR(plan.MeasureGradients());
-  for (const Match& match : plan.gradients_) STEPWELL_RETURN_IF_ERROR(plan.CheckOverflow(match));
+  if (options.loss && !std::isfinite(*options.loss)) {
+    return Error(reason::kNotFinite, "loss is ", Digits(*options.loss), "; it must be finite");
+  }
+  StepPlan plan;
+  plan.groups_ = groups;
+  plan.steps_ = std::move(steps);
+  plan.reply_ = options.reply;
+  plan.loss_ = options.loss;
+  const auto reply_dtype = options.reply == Reply::kNone ? std::nullopt : options.reply_dtype;
+  plan.updates_.reserve(gradients.size());
+  for (const Match& match : gradients) {
+    plan.pieces_.AddTensor(plan.updates_.emplace_back(match, reply_dtype).size());
+  }
+  STEPWELL_RETURN_IF_ERROR(plan.MeasureGradients(clipping));
+  for (const TensorUpdate& update : plan.updates_) {
+    // Twice the norm bounds every element, with room for the norm's rounding.
+    STEPWELL_RETURN_IF_ERROR(
+        update.CheckOverflow(plan.RuleFor(*update.match().parameter), 2 * plan.gradient_norm_));
+  }
   return plan;
 }
 
 void StepPlan::Apply(std::span<std::byte* const> replies) const {
-  for (const Match& match : gradients_) match.parameter->magnitude = 0;
+  for (const TensorUpdate& update : updates_) {
+    if (!update.rows()) update.match().parameter->magnitude = 0;
+  }
   pieces_.ForEach([&](Piece piece) {
-    const Match& match = gradients_[piece.tensor];
-    std::byte* reply = reply_ == Reply::kNone ? nullptr : replies[match.position];
-    RaiseTo(match.parameter->magnitude, UpdatePiece(match, piece, reply));
+    const TensorUpdate& update = updates_[piece.tensor];
+    Parameter& parameter = *update.match().parameter;
+    std::byte* reply = reply_ == Reply::kNone ? nullptr : replies[update.match().position];
+    RaiseTo(parameter.magnitude, update.Apply(RuleFor(parameter), piece, reply));
   });
-  for (const Match& match : gradients_) ++match.parameter->steps;
+  for (const TensorUpdate& update : updates_) ++update.match().parameter->steps;
+  for (auto& [settings, progress] : groups_) {
+    ++progress.steps;
+    if (loss_) settings.schedule().Report(*loss_, settings.lr(), progress);
+  }
 }
 
 UpdateRule StepPlan::RuleFor(const Parameter& parameter) const {
-  return {&settings_, {lr(), parameter.steps + 1}, parameter.dtype, parameter.bounds, reply_};
+  const auto& [settings, lr] = steps_[parameter.group];
+  return {&settings, {lr, parameter.steps + 1}, parameter.dtype, parameter.bounds, reply_, clip_};
 }
 
-absl::Status StepPlan::MeasureGradients() {
+absl::Status StepPlan::MeasureGradients(const Clipping& clipping) {
+  clip_.limit = clipping.value.value_or(clip_.limit);
   gradient_norm_ =
-      pieces_.Norm([&](Piece piece) { return NormOfPiece(gradients_[piece.tensor], piece); });
+      pieces_.Norm([&](Piece piece) { return updates_[piece.tensor].Norm(piece, clip_.limit); });
   if (std::isnan(gradient_norm_)) {
-    for (const Match& match : gradients_) {
-      STEPWELL_RETURN_IF_ERROR(CheckFinite("gradient", *match.tensor));
+    for (const TensorUpdate& update : updates_) {
+      STEPWELL_RETURN_IF_ERROR(CheckFinite("gradient", *update.match().tensor));
     }
+    return Error(reason::kOverflow, "the sum of a gradient's repeated rows overflows");
   }
+  if (!clipping.norm) return absl::OkStatus();
+  if (std::isinf(gradient_norm_)) {
+    return Error(reason::kOverflow,
+                 "the gradient's norm overflows float64, so it cannot be clipped");
+  }
+  // The 1e-6 is PyTorch's. The whole factor could be subnormal, so a tiny one is applied in two.
+  const double divisor = gradient_norm_ + 1e-6;
+  if (*clipping.norm / divisor < 0x1p-100) clip_.prescale = 0x1p-64;
+  clip_.scale = std::min(*clipping.norm / (divisor * clip_.prescale), 1.0);
   return absl::OkStatus();
-}
-
-absl::Status StepPlan::CheckOverflow(const Match& match) const {
-  const Parameter& parameter = *match.parameter;
-  const DType dtype = parameter.dtype;
-  const DType reply_dtype = ReplyDType(parameter);
-  const UpdateRule rule = RuleFor(parameter);
-  // Twice the norm bounds every element, with room for the norm's rounding.
-  const double bound = BoundUpdate(rule, parameter.magnitude, 2 * gradient_norm_);
-  if (bound <= FactsOf(reply_dtype).largest) return absl::OkStatus();
-
-  // The bound is loose, so rehearse the step on copies to see whether it really overflows.
-  bool state_overflows = false;
-  bool reply_overflows = false;
-  std::array<Scratch, kMaxSlots + 3> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  ForEachBlock(match, {0, 0, parameter.size()}, [&](size_t begin, size_t end, const std::byte* g) {
-    const size_t count = end - begin;
-    const auto overflows = [&](const std::byte* array) {
-      return array != nullptr && std::isnan(Norm(dtype, array, count));
-    };
-    Scratch* unused = scratch.data();
-    const auto redirect = [&](std::byte*& array) {
-      if (array == nullptr) return;
-      std::memcpy(unused->bytes, array, count * SizeOf(dtype));
-      array = unused++->bytes;
-    };
-    Elements copy = parameter.Slice(begin, end);
-    redirect(copy.parameters);
-    std::ranges::for_each(copy.slots, redirect);
-    copy.gradient = g;
-    copy.reply = unused++->bytes;
-    Update(rule, copy);
-    state_overflows |= overflows(copy.parameters) || std::ranges::any_of(copy.slots, overflows);
-    if (reply_ == Reply::kNone) return;
-    Convert(dtype, copy.reply, reply_dtype, unused->bytes, count);
-    Convert(reply_dtype, unused->bytes, dtype, copy.reply, count);
-    reply_overflows |= overflows(copy.reply);
-  });
-  if (state_overflows) {
-    return Error(reason::kOverflow, "gradient ", Quote(parameter.name), " would overflow ",
-                 NameOf(dtype), " in ", settings_.rule().name,
-                 "'s parameters or state (the norm is ", gradient_norm_,
-                 "); scale the gradient down, or lower lr");
-  }
-  if (reply_overflows) {
-    return Error(reason::kOverflow, "the reply for ", Quote(parameter.name), " would overflow ",
-                 NameOf(reply_dtype), "; ask for a wider reply_dtype");
-  }
-  return absl::OkStatus();
-}
-
-double StepPlan::UpdatePiece(const Match& match, Piece piece, std::byte* reply) const {
-  const Parameter& parameter = *match.parameter;
-  const DType dtype = parameter.dtype;
-  const DType reply_dtype = ReplyDType(parameter);
-  const UpdateRule rule = RuleFor(parameter);
-  const auto update = [&](size_t begin, size_t end, const std::byte* gradient, std::byte* out) {
-    Elements elements = parameter.Slice(begin, end);
-    elements.gradient = gradient;
-    elements.reply = out;
-    return Update(rule, elements);
-  };
-  const auto reply_at = [&](size_t index) {
-    return reply == nullptr ? nullptr : reply + index * SizeOf(reply_dtype);
-  };
-  if (match.tensor->dtype == dtype && reply_dtype == dtype) {
-    return update(piece.begin, piece.end, match.tensor->bytes.data() + piece.begin * SizeOf(dtype),
-                  reply_at(piece.begin));
-  }
-  double largest = 0;
-  Scratch exact;
-  ForEachBlock(match, piece, [&](size_t begin, size_t end, const std::byte* gradient) {
-    largest = std::max(largest, update(begin, end, gradient, exact.bytes));
-    if (reply != nullptr) Convert(dtype, exact.bytes, reply_dtype, reply_at(begin), end - begin);
-  });
-  return largest;
 }
 
 }  // namespace stepwell

@@ -16,13 +16,16 @@ class VectorOptimizer {
  public:
   VectorOptimizer(const Settings& settings, std::span<const double> start);
 
-  void Step(std::span<const double> gradient) { Step(gradient, settings_.lr()); }
-
-  void Step(std::span<const double> gradient, double lr) {
+  void Step(std::span<const double> gradient) {
+    const double lr = settings_.schedule().Rate(settings_.lr(), progress_);
+    ++progress_.steps;
     elements_.gradient = std::as_bytes(gradient).data();
     Update({.settings = &settings_, .step = {lr, ++vector_.steps}, .dtype = DType::kFloat64},
            elements_);
   }
+
+  // For a "plateau" schedule.
+  void ReportLoss(double loss) { settings_.schedule().Report(loss, settings_.lr(), progress_); }
 
   const Settings& settings() const { return settings_; }
   std::span<double> parameters() const { return vector_.values.as<double>(); }
@@ -31,9 +34,12 @@ class VectorOptimizer {
 
   uint64_t steps() const { return vector_.steps; }
   void set_steps(uint64_t steps) { vector_.steps = steps; }
+  const ScheduleProgress& progress() const { return progress_; }
+  void set_progress(const ScheduleProgress& progress) { progress_ = progress; }
 
  private:
   Settings settings_;
+  ScheduleProgress progress_;
   Parameter vector_;
   Elements elements_;
 };

@@ -35,6 +35,12 @@ HWY_INLINE V Square(V x) {
   return x * x;
 }
 
+// -1, 0 or 1.
+template <Vector V>
+HWY_INLINE V Sign(V x) {
+  return IfThenZeroElse(x == Splat<V>(0), CopySign(Splat<V>(1), x));
+}
+
 // An exponential moving average, moved on by one sample.
 template <Vector V>
 HWY_INLINE V Average(double decay, V average, V sample) {

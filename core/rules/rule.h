@@ -5,7 +5,7 @@
 // A rule is a struct with a `kSpec`, a `Step step`, one member for each of its options in their
 // order, and a call operator. That takes the gradient and the state slots in their order, advances
 // the slots, and returns what to subtract from the parameter. It sees vectors of any width, and
-// may use + - * /, Sqrt, Max and arithmetic-inl.h. The driver in core/kernels does the rest.
+// may use + - * /, Sqrt, Abs, Max and arithmetic-inl.h. The driver in core/kernels does the rest.
 
 #include <array>
 #include <cmath>
@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
+#include "core/rules/portable_math.h"
 
 namespace stepwell {
 
@@ -71,14 +72,5 @@ struct Step {
   // Counts this tensor's steps from 1.
   uint64_t t;
 };
-
-// By squaring, because the bits of std::pow vary between systems.
-constexpr double Power(double base, uint64_t exponent) {
-  double power = 1;
-  for (; exponent > 0; exponent /= 2, base *= base) {
-    if (exponent % 2 == 1) power *= base;
-  }
-  return power;
-}
 
 }  // namespace stepwell

@@ -73,7 +73,10 @@ Settings::Settings(size_t rule_index) : rule_index_(rule_index) {
 absl::StatusOr<Settings> Settings::Resolve(const OptimizerSpec& spec) {
   std::vector<absl::string_view> names;
   for (const RuleSpec& rule : RuleSpecs()) {
-    if (rule.name == spec.rule) return Settings(names.size()).With(spec.options);
+    if (rule.name == spec.rule) {
+      absl::StatusOr<Settings> settings = Settings(names.size()).With(spec.options);
+      return settings.ok() && spec.schedule ? settings->With(*spec.schedule) : settings;
+    }
     names.push_back(rule.name);
   }
   if (spec.rule.empty()) {
@@ -104,6 +107,12 @@ absl::StatusOr<Settings> Settings::With(const Options& changes) const {
   return changed;
 }
 
+absl::StatusOr<Settings> Settings::With(const ScheduleSpec& schedule) const {
+  Settings changed = *this;
+  STEPWELL_ASSIGN_OR_RETURN(changed.schedule_, Schedule::Resolve(schedule));
+  return changed;
+}
+
 absl::Status Settings::CheckPrecision(DType dtype) const {
   for (size_t i = 0; i < OptionCount(); ++i) {
     const OptionSpec option = Option(i);
@@ -118,6 +127,7 @@ absl::Status Settings::CheckPrecision(DType dtype) const {
 
 OptimizerSpec Settings::ToSpec() const {
   OptimizerSpec spec{.rule = std::string(rule().name)};
+  if (!schedule_.IsConstant()) spec.schedule = schedule_.ToSpec();
   for (size_t i = 0; i < OptionCount(); ++i) {
     const OptionSpec option = Option(i);
     OptionValue& value = spec.options[std::string(option.name)];

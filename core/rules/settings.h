@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "core/rules/options.h"
 #include "core/rules/rule.h"
+#include "core/rules/schedule.h"
 #include "core/tensor/dtype.h"
 
 namespace stepwell {
@@ -14,13 +15,16 @@ namespace stepwell {
 // Every rule, in the order of AllRules.
 std::span<const RuleSpec> RuleSpecs();
 
-// A rule with a checked value for each of its options. Cheap to copy.
+// A rule with a checked value for each of its options, and a schedule. Cheap to copy.
 class Settings {
  public:
   static absl::StatusOr<Settings> Resolve(const OptimizerSpec& spec);
 
   // The same, but for the options in `changes`.
   absl::StatusOr<Settings> With(const Options& changes) const;
+  absl::StatusOr<Settings> With(const ScheduleSpec& schedule) const;
+
+  bool HasOption(absl::string_view name) const { return IndexOf(name) < OptionCount(); }
 
   // Checks that no option overflows `dtype`, and that none that must be above 0 vanishes in it.
   absl::Status CheckPrecision(DType dtype) const;
@@ -31,6 +35,7 @@ class Settings {
   size_t rule_index() const { return rule_index_; }
   const RuleSpec& rule() const { return RuleSpecs()[rule_index_]; }
 
+  const Schedule& schedule() const { return schedule_; }
   double lr() const { return values_[0]; }
   double weight_decay() const { return values_[1]; }
   bool maximize() const { return values_[2] != 0; }
@@ -55,6 +60,7 @@ class Settings {
 
   size_t rule_index_;
   std::array<double, kSharedOptions + kMaxRuleOptions> values_{};
+  Schedule schedule_;
 };
 
 }  // namespace stepwell

@@ -42,7 +42,7 @@ RuleDescent::RuleDescent(Objective& objective, VectorOptimizer& optimizer, Point
 }
 
 inline void RuleDescent::Step(std::span<const double> gradient) {
-  optimizer_.Step(gradient, optimizer_.settings().lr());
+  optimizer_.Step(gradient);
   box_.Clamp(optimizer_.parameters());
   watch_.progress().step = ++steps_;
 }
@@ -74,6 +74,7 @@ Ending RuleDescent::Run() {
     const double earlier_loss = latest_.loss;
     Step(latest_.gradient);
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
+    optimizer_.ReportLoss(sense_ * latest_.loss);
     if (was_flat) return Finish(StopReason::kGradientTolerance);
     if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
   }
@@ -105,6 +106,7 @@ Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
     if (watch_.Interrupted()) return Finish(watch_.reason());
     if (steps_ % steps_in_epoch != 0) continue;
+    optimizer_.ReportLoss(sense_ * latest_.loss);
     if (IsFlat(latest_)) return Finish(StopReason::kGradientTolerance);
     if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
     earlier_loss = latest_.loss;
@@ -138,6 +140,7 @@ absl::StatusOr<VectorOptimizer> ResumeOptimizer(const Settings& settings,
     return Error(reason::kInvalidOption, "the state is not one of ", settings.rule().name);
   }
   optimizer.set_steps(state->steps);
+  optimizer.set_progress(state->progress);
   for (size_t slot = 0; slot < kMaxSlots; ++slot) {
     if (!settings.KeepsSlot(slot)) continue;
     const std::string name(settings.rule().slots[slot].name);
@@ -153,7 +156,8 @@ absl::StatusOr<VectorOptimizer> ResumeOptimizer(const Settings& settings,
 }
 
 RuleState StateOf(const VectorOptimizer& optimizer) {
-  RuleState state{.steps = static_cast<int64_t>(optimizer.steps())};
+  RuleState state{.steps = static_cast<int64_t>(optimizer.steps()),
+                  .progress = optimizer.progress()};
   for (size_t slot = 0; slot < kMaxSlots; ++slot) {
     if (!optimizer.settings().KeepsSlot(slot)) continue;
     const std::span<const double> values = optimizer.slot(slot);

@@ -11,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "core/kernels/kernels.h"
 #include "core/rules/options.h"
+#include "core/rules/schedule.h"
 
 // What goes into a run, and what comes out.
 
@@ -34,6 +35,7 @@ enum class Sampling { kShuffle, kInOrder, kReplace };
 struct RuleState {
   int64_t steps = 0;
   std::map<std::string, std::vector<double>> slots;
+  ScheduleProgress progress;
 };
 
 // For descent with a rule, when no tolerance or length is asked for.

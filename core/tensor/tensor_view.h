@@ -13,6 +13,8 @@
 
 namespace stepwell {
 
+using RowIndices = std::span<const int64_t>;
+
 // A borrowed, named array in row-major order. Its bytes need not be aligned.
 struct TensorView {
   TensorView(absl::string_view name, DType dtype, std::span<const std::byte> bytes,
@@ -24,6 +26,12 @@ struct TensorView {
       : TensorView(name, kDTypeOf<std::ranges::range_value_t<Values>>,
                    std::as_bytes(std::span(values)), std::move(shape)) {}
 
+  TensorView WithRows(RowIndices indices) const {
+    TensorView sparse = *this;
+    sparse.rows = indices;
+    return sparse;
+  }
+
   size_t size() const { return bytes.size() / SizeOf(dtype); }
   Shape ShapeOrVector() const { return shape ? *shape : Shape{static_cast<int64_t>(size())}; }
 
@@ -32,6 +40,8 @@ struct TensorView {
   std::span<const std::byte> bytes;
   // If absent, a new tensor is a vector, and any other has the shape of the one it belongs to.
   std::optional<Shape> shape;
+  // If present, it holds only these rows of the tensor that it belongs to, and they may repeat.
+  std::optional<RowIndices> rows;
 };
 
 // Checks that the shape is possible, and that the bytes fill it exactly.

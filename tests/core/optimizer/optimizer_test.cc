@@ -153,10 +153,10 @@ TEST(Optimizer, KnowsOfHugeValuesThatWereSet) {
 TEST(Optimizer, StartsAndDropsSlotsAsOptionsChange) {
   Optimizer optimizer = TwoTensors({"rmsprop"});
   ASSERT_OK(optimizer.Step({{"a", Doubles{10, 0}}}));
-  optimizer.PlanSetOptions({{"momentum", 0.5}}).value()();
+  optimizer.PlanSetOptions({"rmsprop", {{"momentum", 0.5}}}).value()();
   EXPECT_THAT(SlotOf<double>(optimizer, "velocity"), ElementsAre(0, 0));
   EXPECT_THAT(SlotOf<double>(optimizer, "s"), ElementsAre(::testing::DoubleNear(1, 1e-12), 0));
-  optimizer.PlanSetOptions({{"momentum", 0.0}}).value()();
+  optimizer.PlanSetOptions({"rmsprop", {{"momentum", 0.0}}}).value()();
   EXPECT_TRUE(SlotOf<double>(optimizer, "velocity").empty());
 }
 

@@ -15,10 +15,10 @@ import numpy as np
 SIZE = 19  # More than one vector of any width, with a remainder.
 STEPS = 25
 
-RULES = ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adadelta", "adam", "adamw"]
 COMMON_OPTIONS = [{}, {"lr": 0.05}, {"lr": 0.05, "weight_decay": 0.1, "maximize": True}]
+BETAS = {"lr": 0.05, "beta1": 0.8, "beta2": 0.9, "eps": 1e-3}
 ADAM_OPTIONS = [
-    {"lr": 0.05, "beta1": 0.8, "beta2": 0.9, "eps": 1e-3},
+    BETAS,
     {"lr": 0.05, "beta1": 0.0, "beta2": 0.0, "weight_decay": 0.0},
     {"lr": 0.05, "beta2": 0.7, "amsgrad": True},
     {"lr": 0.05, "beta2": 0.7, "amsgrad": True, "weight_decay": 0.1, "maximize": True},
@@ -50,6 +50,11 @@ OWN_OPTIONS = {
     "adadelta": [{"rho": 0.95, "eps": 1e-3}, {"rho": 0.0}],
     "adam": ADAM_OPTIONS,
     "adamw": ADAM_OPTIONS,
+    "adamax": [BETAS],
+    "nadam": [BETAS, {"lr": 0.05, "beta1": 0.1, "momentum_decay": 0.3}],
+    "radam": [BETAS, {"lr": 0.05, "beta2": 0.5}],
+    "lion": [{"lr": 0.05, "beta1": 0.5, "beta2": 0.8, "weight_decay": 0.0}],
+    "yogi": [BETAS, {"initial_accumulator_value": 0.25}],
 }
 ADAM_SLOTS = {"exp_avg": "velocity", "exp_avg_sq": "s", "max_exp_avg_sq": "s_max"}
 
@@ -79,14 +84,18 @@ def follow_pytorch(rule, options, start, gradients):
         "adadelta": (torch.optim.Adadelta, {"square_avg": "s", "acc_delta": "delta"}),
         "adam": (torch.optim.Adam, ADAM_SLOTS),
         "adamw": (torch.optim.AdamW, ADAM_SLOTS),
+        "adamax": (torch.optim.Adamax, {"exp_avg": "velocity", "exp_inf": "s"}),
+        "nadam": (torch.optim.NAdam, ADAM_SLOTS),
+        "radam": (torch.optim.RAdam, ADAM_SLOTS),
     }[rule]
     options = dict(options)
     if rule in ("momentum", "nesterov"):
         options.pop("form", None)
         options = {"momentum": 0.9, "nesterov": rule == "nesterov", **options}
-    if rule in ("adam", "adamw"):
+    if "adam" in rule:
         options["betas"] = (options.pop("beta1", 0.9), options.pop("beta2", 0.999))
     w = torch.tensor(start)
+    torch.set_default_dtype(w.dtype)  # NAdam keeps a product of scalars in this type.
     optimizer = make([w], **options)
     for g in gradients:
         w.grad = torch.tensor(g)
@@ -99,22 +108,30 @@ def follow_optax(rule, options, start, gradients):
     import jax
     import optax
 
-    assert rule == "rmsprop"
+    def yogi(lr, **options):  # optax.yogi does not pass on initial_accumulator_value.
+        return optax.chain(optax.scale_by_yogi(**options), optax.scale_by_learning_rate(lr))
+
     jax.config.update("jax_enable_x64", True)
-    centered = options.get("centered", False)
-    optimizer = optax.rmsprop(
-        options.get("lr", 0.01),
-        decay=options.get("alpha", 0.99),
-        eps=options["eps"],
-        eps_in_sqrt=True,
-        centered=centered,
-    )
+    options = dict(options)
+    sign = -1 if options.pop("maximize", False) else 1
+    decay = options.pop("weight_decay", 0.0) if rule != "lion" else 0.0
+    lr = options.pop("lr", 1e-4 if rule == "lion" else 0.01)
+    renamed = {"alpha": "decay", "beta1": "b1", "beta2": "b2"}
+    make, slots = {
+        "rmsprop": (optax.rmsprop, {"nu": "s", "mu": "mean"}),
+        "lion": (optax.lion, {"mu": "velocity"}),
+        "yogi": (yogi, {"mu": "velocity", "nu": "s"}),
+    }[rule]
+    if rule == "rmsprop":
+        options.setdefault("alpha", 0.99)
+    optimizer = make(lr, **{renamed.get(name, name): value for name, value in options.items()})
     w = jax.numpy.asarray(start)
     state = optimizer.init(w)
     for g in gradients:
-        update, state = optimizer.update(jax.numpy.asarray(g), state)
+        update, state = optimizer.update(sign * g + decay * w, state, w)
         w = optax.apply_updates(w, update)
-    return w, {"s": state[0].nu, **({"mean": state[0].mu} if centered else {})}
+    kept = state[0]._asdict()
+    return w, {ours: kept[theirs] for theirs, ours in slots.items() if theirs in kept}
 
 
 def follow_formula(rule, options, start, gradients):
@@ -134,8 +151,8 @@ def follow_formula(rule, options, start, gradients):
 SOURCES = {"pytorch": follow_pytorch, "optax": follow_optax, "formula": follow_formula}
 
 
-def source_of(options):
-    if options.get("eps_in_sqrt"):
+def source_of(rule, options):
+    if rule in ("lion", "yogi") or options.get("eps_in_sqrt"):
         return "optax"
     return "pytorch" if options.get("form", "sum") == "sum" else "formula"
 
@@ -150,9 +167,9 @@ def shortest(values, dtype):
 def record(sources):
     """Yields, as a line of JSON, each case that comes from one of the sources."""
     start, gradients = make_input()
-    for rule in RULES:
+    for rule in OWN_OPTIONS:
         for options in COMMON_OPTIONS + OWN_OPTIONS[rule]:
-            source = source_of(options)
+            source = source_of(rule, options)
             if source not in sources:
                 continue
             case = {"rule": rule, "options": options, "source": source}

@@ -1,0 +1,122 @@
+#include "core/optimizer/blueprint.h"
+
+#include <cmath>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/error/error.h"
+
+namespace stepwell {
+namespace {
+
+constexpr size_t kNoGroup = SIZE_MAX;
+
+absl::Status CheckClip(absl::string_view name, std::optional<double> limit) {
+  if (!limit || (*limit > 0 && std::isfinite(*limit))) return absl::OkStatus();
+  return Error(reason::kInvalidOption, name, " is ", Digits(*limit),
+               "; it must be a finite number above 0");
+}
+
+absl::Status CheckGroup(const Group& group) {
+  const ScheduleProgress& progress = group.progress;
+  if (progress.scale >= 0 && progress.scale <= 1 && !std::isnan(progress.best_loss)) {
+    return absl::OkStatus();
+  }
+  return Error(reason::kInvalidOption, "a schedule's progress is impossible");
+}
+
+// Gives the parameters the bounds and the groups that name them.
+absl::Status AssignByName(const Configuration& configuration,
+                          std::vector<ParameterInfo>& parameters) {
+  const bool all_in_one = configuration.groups.size() == 1 && configuration.groups[0].names.empty();
+  absl::flat_hash_map<absl::string_view, ParameterInfo*> by_name;
+  for (ParameterInfo& parameter : parameters) {
+    parameter.group = all_in_one ? 0 : kNoGroup;
+    if (!by_name.emplace(parameter.name, &parameter).second) {
+      return RepeatedName("parameter", parameter.name);
+    }
+  }
+  const auto find = [&](absl::string_view field,
+                        const std::string& name) -> absl::StatusOr<ParameterInfo*> {
+    if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+    return Error(reason::kUnknownTensor, field, " names ", Quote(name), ", which is no parameter");
+  };
+  for (const auto& [name, bounds] : configuration.bounds) {
+    STEPWELL_ASSIGN_OR_RETURN(ParameterInfo * parameter, find("bounds", name));
+    parameter->bounds = bounds;
+  }
+  for (size_t group = 0; group < configuration.groups.size(); ++group) {
+    for (const std::string& name : configuration.groups[group].names) {
+      STEPWELL_ASSIGN_OR_RETURN(ParameterInfo * parameter, find("a group", name));
+      if (parameter->group != kNoGroup) {
+        return Error(reason::kRepeatedTensor, "tensor ", Quote(name), " is in two groups, ",
+                     parameter->group, " and ", group);
+      }
+      parameter->group = group;
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckTensorCount(size_t count) {
+  if (count == 0) return Error(reason::kInvalidRequest, "parameters is empty; give at least one");
+  if (count > kMaxTensors) {
+    return Error(reason::kLimitExceeded, "there are ", count, " tensors; the limit is ",
+                 kMaxTensors);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Blueprint> Blueprint::For(const Configuration& configuration,
+                                         absl::Span<const TensorView> given) {
+  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(given.size() + configuration.generated.size()));
+  Blueprint blueprint{.clipping = configuration.clipping};
+  for (const GroupSpec& group : configuration.groups) {
+    STEPWELL_ASSIGN_OR_RETURN(Settings settings, Settings::Resolve(group.optimizer));
+    blueprint.groups.push_back({std::move(settings)});
+  }
+  for (const TensorView& start : given) {
+    STEPWELL_RETURN_IF_ERROR(CheckLayout(start));
+    blueprint.parameters.push_back({std::string(start.name), start.dtype, start.ShapeOrVector()});
+  }
+  for (const GeneratedTensor& tensor : configuration.generated) {
+    STEPWELL_RETURN_IF_ERROR(tensor.initializer.Check(tensor.name));
+    blueprint.parameters.push_back({tensor.name, tensor.dtype, tensor.shape});
+  }
+  STEPWELL_RETURN_IF_ERROR(AssignByName(configuration, blueprint.parameters));
+  STEPWELL_RETURN_IF_ERROR(blueprint.Check());
+  return blueprint;
+}
+
+absl::Status Blueprint::Check() const {
+  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(parameters.size()));
+  if (groups.size() > kMaxGroups) {
+    return Error(reason::kLimitExceeded, "there are ", groups.size(), " groups; the limit is ",
+                 kMaxGroups);
+  }
+  for (const Group& group : groups) STEPWELL_RETURN_IF_ERROR(CheckGroup(group));
+  STEPWELL_RETURN_IF_ERROR(CheckClip("clip_value", clipping.value));
+  STEPWELL_RETURN_IF_ERROR(CheckClip("clip_norm", clipping.norm));
+  absl::flat_hash_set<absl::string_view> names;
+  for (const ParameterInfo& parameter : parameters) {
+    STEPWELL_RETURN_IF_ERROR(parameter.ArrayBytes().status());
+    if (!names.insert(parameter.name).second) return RepeatedName("parameter", parameter.name);
+    if (parameter.group >= groups.size()) {
+      return Error(reason::kInvalidRequest, "tensor ", Quote(parameter.name), " is in no group");
+    }
+    STEPWELL_RETURN_IF_ERROR(groups[parameter.group].settings.CheckPrecision(parameter.dtype));
+  }
+  return absl::OkStatus();
+}
+
+size_t Blueprint::ArrayBytes() const {
+  size_t bytes = 0;
+  for (const ParameterInfo& parameter : parameters) {
+    bytes += *parameter.ArrayBytes() * groups[parameter.group].settings.ArraysPerParameter();
+  }
+  return bytes;
+}
+
+}  // namespace stepwell

@@ -1,0 +1,69 @@
+#include "core/optimizer/gradient_sum.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/optimizer/pieces.h"
+
+namespace stepwell {
+
+GradientSum::GradientSum(const Parameter& parameter, std::vector<Term> terms)
+    : parameter_(&parameter), terms_(std::move(terms)) {
+  static constexpr int64_t kOneRow[] = {0};
+  for (uint32_t term = 0; term < terms_.size(); ++term) {
+    const RowIndices rows = terms_[term].gradient->rows.value_or(kOneRow);
+    for (uint32_t index = 0; index < rows.size(); ++index) {
+      sources_.push_back({rows[index], term, index});
+    }
+  }
+  std::ranges::stable_sort(sources_, {}, &Source::row);
+  for (const Source& source : sources_) {
+    if (rows_.empty() || rows_.back() != source.row) rows_.push_back(source.row);
+  }
+}
+
+std::optional<RowIndices> GradientSum::rows() const {
+  return terms_[0].gradient->rows ? std::optional<RowIndices>(rows_) : std::nullopt;
+}
+
+size_t GradientSum::bytes() const {
+  return (rows() ? rows_.size() * parameter_->RowSize() : parameter_->size()) *
+         SizeOf(parameter_->dtype);
+}
+
+void GradientSum::WriteTo(std::byte* target) const {
+  if (!rows()) {
+    Pieces pieces;
+    pieces.AddTensor(parameter_->size());
+    pieces.ForEach([&](Piece piece) { SumRow(sources_, 0, piece.begin, piece.end, target); });
+    return;
+  }
+  const size_t width = parameter_->RowSize();
+  for (auto first = sources_.begin(); first != sources_.end();) {
+    const auto last = std::find_if(first, sources_.end(),
+                                   [&](const Source& source) { return source.row != first->row; });
+    SumRow({first, last}, width, 0, width, target);
+    target += width * SizeOf(parameter_->dtype);
+    first = last;
+  }
+}
+
+void GradientSum::SumRow(std::span<const Source> sources, size_t width, size_t begin, size_t end,
+                         std::byte* row) const {
+  constexpr size_t kBlock = 1024;
+  std::array<double, kBlock> sum;
+  for (size_t column = begin; column < end; column += kBlock) {
+    const size_t count = std::min(kBlock, end - column);
+    std::fill_n(sum.begin(), count, 0);
+    for (const Source& source : sources) {
+      const auto& [gradient, weight] = terms_[source.term];
+      const size_t offset = (source.index * width + column) * SizeOf(gradient->dtype);
+      AddScaled(gradient->dtype, &gradient->bytes[offset], weight, sum.data(), count);
+    }
+    Convert(DType::kFloat64, reinterpret_cast<const std::byte*>(sum.data()), parameter_->dtype,
+            row + column * SizeOf(parameter_->dtype), count);
+  }
+}
+
+}  // namespace stepwell

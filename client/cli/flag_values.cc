@@ -49,6 +49,20 @@ OptionValue ParseOptionValue(const std::string& text) {
   return text;
 }
 
+absl::StatusOr<std::vector<std::pair<std::string, double>>> NamedNumbers(absl::string_view flag,
+                                                                         const FlagValues& values) {
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments(flag, values));
+  std::vector<std::pair<std::string, double>> numbers;
+  for (const auto& [name, text] : assignments) {
+    const std::optional<double> number = ParseNumber(text);
+    if (!number) {
+      return Error(kUsage, flag, " ", Quote(name), " is ", Quote(text), ", not a finite number");
+    }
+    numbers.emplace_back(name, *number);
+  }
+  return numbers;
+}
+
 }  // namespace
 
 std::optional<double> ParseNumber(absl::string_view text) {
@@ -68,16 +82,7 @@ std::optional<double> ParseNumber(absl::string_view text) {
 }
 
 absl::StatusOr<std::vector<std::pair<std::string, double>>> ParseStart(const FlagValues& values) {
-  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--start", values));
-  std::vector<std::pair<std::string, double>> start;
-  for (const auto& [name, text] : assignments) {
-    const std::optional<double> number = ParseNumber(text);
-    if (!number) {
-      return Error(kUsage, "--start ", Quote(name), " is ", Quote(text), ", not a finite number");
-    }
-    start.emplace_back(name, *number);
-  }
-  return start;
+  return NamedNumbers("--start", values);
 }
 
 absl::StatusOr<BoundsByName> ParseBounds(const FlagValues& values) {
@@ -128,6 +133,24 @@ absl::StatusOr<OptimizerSpec> ParseOptimizer(const std::string& rule, const Flag
   STEPWELL_ASSIGN_OR_RETURN(const auto specs, ParseOptimizers({rule}, settings));
   if (specs.size() != 1) return Error(kUsage, "--optimizer must name one rule here");
   return specs[0];
+}
+
+absl::StatusOr<std::optional<ScheduleSpec>> ParseSchedule(const std::string& value) {
+  if (value.empty()) return std::nullopt;
+  const std::pair<std::string, std::string> parts = absl::StrSplit(value, absl::MaxSplits(':', 1));
+  STEPWELL_ASSIGN_OR_RETURN(const auto numbers, NamedNumbers("--schedule", {parts.second}));
+  ScheduleSpec spec{parts.first};
+  for (const auto& [name, number] : numbers) {
+    if (uint64_t boundary = 0; absl::SimpleAtoi(name, &boundary)) {
+      spec.boundaries.push_back(boundary);
+      spec.factors.push_back(number);
+    } else {
+      spec.options[name] = number;
+    }
+  }
+  const absl::Status status = Schedule::Resolve(spec).status();
+  if (!status.ok()) return Error(kUsage, status.message());
+  return spec;
 }
 
 absl::StatusOr<v1::Durability> ParseDurability(const std::string& value) {

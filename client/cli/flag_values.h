@@ -32,6 +32,9 @@ absl::StatusOr<std::vector<OptimizerSpec>> ParseOptimizers(const FlagValues& rul
 // The same, where there can be only one.
 absl::StatusOr<OptimizerSpec> ParseOptimizer(const std::string& rule, const FlagValues& settings);
 
+// --schedule cosine:steps=100,warmup_steps=10, or piecewise:100=0.1,200=0.01. Nothing, if empty.
+absl::StatusOr<std::optional<ScheduleSpec>> ParseSchedule(const std::string& value);
+
 // --durability every-step|checkpoint
 absl::StatusOr<v1::Durability> ParseDurability(const std::string& value);
 

@@ -29,6 +29,8 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
   AddListFlag(command, "--optimizer", flags.optimizers,
               "A rule, or several to compare. Default: a method that suits the problem");
   AddListFlag(command, "--set", flags.settings, "Options of the rule: lr=0.1, or adagrad.lr=0.5");
+  command.add_option("--schedule", flags.schedule, "Of the rate: cosine:steps=100,warmup_steps=10")
+      ->needs("--optimizer");
   command.add_option("--gradient-tolerance", options.gradient_tolerance,
                      "Stop when no derivative is larger");
   command.add_option("--loss-tolerance", options.loss_tolerance,

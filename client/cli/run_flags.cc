@@ -55,7 +55,10 @@ absl::StatusOr<std::vector<Job>> JobsFrom(const RunFlags& flags) {
   STEPWELL_ASSIGN_OR_RETURN(const std::vector<OptimizerSpec> specs,
                             ParseOptimizers(flags.optimizers, flags.settings));
   std::vector<Job> jobs(std::max<size_t>(specs.size(), 1), job);
-  for (size_t i = 0; i < specs.size(); ++i) jobs[i].options.optimizer = specs[i];
+  for (size_t i = 0; i < specs.size(); ++i) {
+    jobs[i].options.optimizer = specs[i];
+    STEPWELL_ASSIGN_OR_RETURN(jobs[i].options.optimizer->schedule, ParseSchedule(flags.schedule));
+  }
   return jobs;
 }
 

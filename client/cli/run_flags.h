@@ -18,6 +18,7 @@ struct RunFlags {
   std::vector<std::string> bounds;
   std::vector<std::string> optimizers;
   std::vector<std::string> settings;
+  std::string schedule;
   std::string batch_size = "all";
 
   // Unset for `minimize`.

@@ -27,9 +27,16 @@ Json SessionToJson(const v1::Session& session) {
   for (const auto& [name, value] : spec.options) {
     json["options"][name] = std::visit([](const auto& held) { return Json(held); }, value);
   }
-  if (session.settings().has_expire_after_seconds()) {
-    json["expire_after_seconds"] = session.settings().expire_after_seconds();
+  if (spec.schedule) {
+    json["schedule"] = {{"kind", spec.schedule->kind}};
+    json["schedule"].update(Json(spec.schedule->options));
   }
+  const v1::SessionSettings& settings = session.settings();
+  if (session.groups().size() > 1) json["groups"] = session.groups().size();
+  if (session.clipping().has_value()) json["clip_value"] = session.clipping().value();
+  if (session.clipping().has_norm()) json["clip_norm"] = session.clipping().norm();
+  if (settings.has_workers()) json["workers"] = settings.workers();
+  if (settings.has_expire_after_seconds()) json["expire_after"] = settings.expire_after_seconds();
   for (const v1::TensorInfo& tensor : session.tensors()) {
     const ParameterInfo info = FromProto(tensor).value_or(ParameterInfo());
     Json entry = {{"name", info.name},

@@ -33,14 +33,16 @@ struct SessionsCommands {
     STEPWELL_ASSIGN_OR_RETURN(const auto values, ParseStart(start));
     STEPWELL_ASSIGN_OR_RETURN(const v1::Durability chosen, ParseDurability(durability));
     SessionOptions options{.exist_ok = exist_ok};
-    STEPWELL_ASSIGN_OR_RETURN(options.bounds, ParseBounds(bounds));
+    Configuration configuration{.groups = {{spec}}, .clipping = clipping};
+    STEPWELL_ASSIGN_OR_RETURN(configuration.bounds, ParseBounds(bounds));
+    STEPWELL_ASSIGN_OR_RETURN(configuration.groups[0].optimizer.schedule, ParseSchedule(schedule));
     options.settings.set_durability(chosen);
     if (expire_after) options.settings.set_expire_after_seconds(*expire_after);
     std::vector<TensorView> scalars;
     scalars.reserve(values.size());
     for (const auto& [name, value] : values)
       scalars.emplace_back(name, std::span(&value, 1), Shape());
-    return Show(Connect().CreateSession(id, spec, scalars, options));
+    return Show(Connect().ConfigureSession(id, configuration, scalars, options));
   }
 
   absl::Status Get() const {
@@ -107,8 +109,10 @@ struct SessionsCommands {
   std::string durability = "every-step";
   FlagValues start;
   FlagValues settings;
+  std::string schedule;
   FlagValues bounds;
   bool exist_ok = false;
+  Clipping clipping;
   std::optional<double> expire_after;
   RemoteStepOptions step_options;
 };
@@ -136,6 +140,9 @@ void AddSessionsCommands(CLI::App& app, Invocation& invocation) {
   create.add_option("--optimizer", flags->optimizer, "The rule")->capture_default_str();
   AddListFlag(create, "--set", flags->settings, "The rule's options: lr=0.1,rho=0.9");
   AddListFlag(create, "--bounds", flags->bounds, "x1=-1:1,x2=:0");
+  create.add_option("--schedule", flags->schedule, "Of the rate: cosine:steps=100,warmup_steps=10");
+  create.add_option("--clip-value", flags->clipping.value, "The largest gradient element");
+  create.add_option("--clip-norm", flags->clipping.norm, "The largest gradient norm");
   create.add_option("--durability", flags->durability, "every-step (the default) or checkpoint");
   create.add_option("--expire-after", flags->expire_after, "Seconds after its last change");
   create.add_flag("--exist-ok", flags->exist_ok, "If it exists, leave it as it is");
@@ -143,7 +150,9 @@ void AddSessionsCommands(CLI::App& app, Invocation& invocation) {
   add("get", "Print the parameters, one number on each line", &Commands::Get);
   CLI::App& step = add("step", "Apply a gradient, and print the new parameters", &Commands::Step);
   step.add_option("FILE", flags->file, "The gradient's numbers. Default: standard input");
-  step.add_option("--lr", flags->step_options.lr, "The learning rate of this step alone");
+  step.add_option_function<double>(
+      "--lr", [flags](double lr) { flags->step_options.overrides["lr"] = lr; },
+      "The learning rate of this step alone");
   CLI::Option* writer = step.add_option("--writer", flags->step_options.writer,
                                         "Applies this step once, however often it is sent");
   step.add_option("--sequence", flags->step_options.sequence, "Counts the writer's steps from 1")

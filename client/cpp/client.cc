@@ -4,7 +4,7 @@
 
 #include "client/cpp/files.h"
 #include "client/cpp/lane.h"
-#include "proto/convert/optimizer.h"
+#include "proto/convert/configuration.h"
 
 namespace stepwell {
 namespace {
@@ -27,12 +27,17 @@ Client::Client(std::string address, ClientOptions options)
 absl::StatusOr<Session> Client::CreateSession(const std::string& id, const OptimizerSpec& optimizer,
                                               absl::Span<const TensorView> parameters,
                                               const SessionOptions& options) const {
+  return ConfigureSession(id, {.groups = {{optimizer}}}, parameters, options);
+}
+
+absl::StatusOr<Session> Client::ConfigureSession(const std::string& id,
+                                                 const Configuration& configuration,
+                                                 absl::Span<const TensorView> parameters,
+                                                 const SessionOptions& options) const {
   v1::StreamRequest request;
   v1::CreateSessionRequest& create = *request.mutable_create_session();
   create.set_session_id(id);
-  STEPWELL_ASSIGN_OR_RETURN(*create.mutable_optimizer(), ToProto(optimizer));
-  for (const auto& [name, bounds] : options.bounds)
-    (*create.mutable_bounds())[name] = ToProto(bounds);
+  STEPWELL_RETURN_IF_ERROR(Configure(configuration, create));
   *create.mutable_settings() = options.settings;
   create.set_exist_ok(options.exist_ok);
   create.set_request_id(RandomName());

@@ -14,10 +14,9 @@
 namespace stepwell {
 
 struct SessionOptions {
-  // Joins a session that exists with the same rule and tensors, and leaves it as it is.
+  // Joins a session that exists with the same rules, tensors and workers, and leaves it as it is.
   bool exist_ok = false;
-  BoundsByName bounds;
-  // Durability and expiry.
+  // Durability, expiry, and how workers take turns.
   v1::SessionSettings settings;
 };
 
@@ -36,6 +35,11 @@ class Client {
   absl::StatusOr<Session> CreateSession(const std::string& id, const OptimizerSpec& optimizer,
                                         absl::Span<const TensorView> parameters,
                                         const SessionOptions& options = {}) const;
+  // With groups, bounds, clipping or generated tensors.
+  absl::StatusOr<Session> ConfigureSession(const std::string& id,
+                                           const Configuration& configuration,
+                                           absl::Span<const TensorView> parameters,
+                                           const SessionOptions& options = {}) const;
   absl::StatusOr<Session> OpenSession(const std::string& id) const;
   // From a file that Session::Export wrote.
   absl::StatusOr<Session> ImportSession(const std::string& id,

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "proto/convert/optimizer.h"
-
 namespace stepwell {
 namespace {
 
@@ -15,18 +13,44 @@ ShapesByName ShapesOf(const v1::Session& description) {
   return shapes;
 }
 
+void Raise(std::atomic<uint64_t>& known, uint64_t step) {
+  for (uint64_t seen = known; seen < step && !known.compare_exchange_weak(seen, step);) {
+  }
+}
+
+void WriteStepOptions(const RemoteStepOptions& options, v1::StepRequest& step) {
+  // The two enums have one order.
+  step.set_reply(static_cast<v1::Reply>(static_cast<int>(options.reply) + 1));
+  if (options.reply_dtype) step.set_reply_dtype(ToProto(*options.reply_dtype));
+  step.mutable_options()->insert(options.overrides.begin(), options.overrides.end());
+  for (const auto& group : options.group_overrides) {
+    step.add_group_options()->mutable_values()->insert(group.begin(), group.end());
+  }
+  if (options.loss) step.set_loss(*options.loss);
+  if (options.weight) step.set_weight(*options.weight);
+}
+
 }  // namespace
+
+absl::Status AttachOne(const TensorView& tensor, absl::string_view parameter,
+                       const ShapesByName& held, v1::Tensor& message) {
+  // The server cannot see where one tensor's bytes end, so it could not catch this.
+  STEPWELL_RETURN_IF_ERROR(CheckLayout(tensor));
+  Shape shape = tensor.ShapeOrVector();
+  if (const auto known = tensor.shape ? held.end() : held.find(parameter); known != held.end()) {
+    Shape expected = known->second;
+    if (tensor.rows && !expected.empty()) expected[0] = std::ssize(*tensor.rows);
+    if (CountElements(expected, parameter).value_or(0) == tensor.size()) shape = expected;
+  }
+  Describe(tensor.name, tensor.dtype, shape, tensor.rows, message);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<ByteSpans> Attach(absl::Span<const TensorView> tensors, TensorMessages& messages,
                                  const ShapesByName& held) {
   ByteSpans payload;
   for (const TensorView& tensor : tensors) {
-    // The server cannot see where one tensor's bytes end, so it could not catch this.
-    STEPWELL_RETURN_IF_ERROR(CheckLayout(tensor));
-    const auto known = tensor.shape ? held.end() : held.find(tensor.name);
-    const bool fills = known != held.end() && *CountElements(known->second, "") == tensor.size();
-    Describe(tensor.name, tensor.dtype, fills ? known->second : tensor.ShapeOrVector(),
-             *messages.Add());
+    STEPWELL_RETURN_IF_ERROR(AttachOne(tensor, tensor.name, held, *messages.Add()));
     payload.push_back(tensor.bytes);
   }
   return payload;
@@ -40,9 +64,9 @@ SessionLink::SessionLink(std::shared_ptr<Connection> connection, const v1::Sessi
     : connection(std::move(connection)),
       id(description.session_id()),
       incarnation(description.incarnation()),
-      rule(FromProto(description.optimizer()).value_or(OptimizerSpec()).rule),
       shapes(ShapesOf(description)),
-      known_step_(description.step()) {}
+      known_step_(description.step()),
+      parameters_step_(description.step()) {}
 
 std::unique_ptr<Lane> SessionLink::TakeLane() {
   const std::lock_guard lock(mutex_);
@@ -63,14 +87,13 @@ absl::StatusOr<v1::Session> SessionLink::Describe() {
       v1::GetSessionResponse response,
       CallOnce<v1::GetSessionResponse>(connection, SessionMethod("GetSession"), Address(request),
                                        Effect::kReads));
-  NoteStep(response.session().step());
+  Raise(known_step_, response.session().step());
   return std::move(*response.mutable_session());
 }
 
-void SessionLink::NoteStep(uint64_t step) {
-  uint64_t known = known_step_;
-  while (known < step && !known_step_.compare_exchange_weak(known, step)) {
-  }
+void SessionLink::NoteParameters(uint64_t step) {
+  Raise(known_step_, step);
+  Raise(parameters_step_, step);
 }
 
 Lane::Lane(SessionLink& link)
@@ -90,9 +113,9 @@ absl::Status Lane::SendStep(absl::Span<const TensorView> gradients,
   v1::StepRequest& step = link_.Address(*request.mutable_step());
   STEPWELL_ASSIGN_OR_RETURN(ByteSpans payload,
                             Attach(gradients, *step.mutable_gradients(), link_.shapes));
-  step.set_reply(static_cast<v1::Reply>(static_cast<int>(options.reply) + 1));
-  if (options.reply_dtype) step.set_reply_dtype(ToProto(*options.reply_dtype));
-  if (options.lr) step.set_lr(*options.lr);
+  WriteStepOptions(options, step);
+  step.set_based_on_step(options.based_on_step.value_or(link_.parameters_step()));
+  step.set_worker(options.worker.empty() ? link_.worker : options.worker);
   if (options.writer.empty()) {
     *step.mutable_write_id() = NextWriteId();
   } else {
@@ -114,12 +137,15 @@ absl::Status Lane::SendStep(absl::Span<const TensorView> gradients,
 absl::StatusOr<StepResult> Lane::ReceiveStep() {
   STEPWELL_ASSIGN_OR_RETURN(const std::shared_ptr<StreamReply> reply, Receive());
   const v1::StepResponse& response = reply->message.step();
-  link_.NoteStep(response.step());
+  link_.NoteParameters(response.step());
   StepResult result;
   result.step = response.step();
   result.repeated = response.repeated();
   if (response.has_lr()) result.lr = response.lr();
   if (response.has_gradient_norm()) result.gradient_norm = response.gradient_norm();
+  if (response.has_staleness()) result.staleness = response.staleness();
+  result.group_lrs.assign(response.group_lrs().begin(), response.group_lrs().end());
+  result.contributors = response.contributors();
   const bool updates = !response.updates().empty();
   STEPWELL_ASSIGN_OR_RETURN(std::vector<TensorView> views,
                             TensorDecoder(reply->payload->bytes())

@@ -19,8 +19,10 @@ std::string SessionMethod(absl::string_view name);
 
 using ShapesByName = absl::flat_hash_map<std::string, Shape>;
 
-// Describes the tensors in `messages`, and returns their bytes as a payload. One without a shape
-// takes that in `held`, if it fills it.
+// Describes a tensor in `message`. One without a shape takes that of `parameter`, if it fills it.
+absl::Status AttachOne(const TensorView& tensor, absl::string_view parameter,
+                       const ShapesByName& held, v1::Tensor& message);
+// The same for several, and returns their bytes as a payload.
 absl::StatusOr<ByteSpans> Attach(absl::Span<const TensorView> tensors, TensorMessages& messages,
                                  const ShapesByName& held = {});
 
@@ -40,7 +42,10 @@ class SessionLink {
   void GiveBack(std::unique_ptr<Lane> lane);
 
   absl::StatusOr<v1::Session> Describe();
-  void NoteStep(uint64_t step);
+  // The caller has been given the parameters of this step.
+  void NoteParameters(uint64_t step);
+  uint64_t parameters_step() const { return parameters_step_; }
+  // The last step that the session is known to have reached.
   uint64_t known_step() const { return known_step_; }
 
   template <class Request>
@@ -53,11 +58,12 @@ class SessionLink {
   const std::shared_ptr<Connection> connection;
   const std::string id;
   const std::string incarnation;
-  const std::string rule;
+  const std::string worker = RandomName();
   const ShapesByName shapes;
 
  private:
   std::atomic<uint64_t> known_step_;
+  std::atomic<uint64_t> parameters_step_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Lane>> idle_lanes_;
 };

@@ -46,17 +46,22 @@ absl::Status ChangeOnce(SessionLink& link, absl::string_view method, Request& re
       .status();
 }
 
-absl::StatusOr<Reading> Read(SessionLink& link, const std::vector<std::string>& names,
-                             v1::Contents contents) {
+absl::StatusOr<Reading> Read(SessionLink& link, const ReadOptions& options, v1::Contents contents) {
   v1::StreamRequest request;
   v1::ReadSessionRequest& read = link.Address(*request.mutable_read_session());
-  read.mutable_names()->Add(names.begin(), names.end());
+  read.mutable_names()->Add(options.names.begin(), options.names.end());
+  for (const auto& [name, rows] : options.rows) {
+    (*read.mutable_rows())[name].mutable_indices()->Add(rows.begin(), rows.end());
+  }
+  if (options.after_step) read.set_after_step(*options.after_step);
+  if (options.wait != absl::InfiniteDuration())
+    read.set_wait_seconds(absl::ToDoubleSeconds(options.wait));
   read.set_contents(contents);
   read.set_encoding(v1::ENCODING_PAYLOAD);
   STEPWELL_ASSIGN_OR_RETURN(const std::shared_ptr<StreamReply> reply, Ask(link, request));
 
   const v1::ReadSessionResponse& response = reply->message.read_session();
-  link.NoteStep(response.step());
+  if (contents != v1::CONTENTS_STATE) link.NoteParameters(response.step());
   TensorDecoder decoder(reply->payload->bytes());
   STEPWELL_ASSIGN_OR_RETURN(auto parameters, decoder.Next(response.parameters()));
   Reading reading{response.step(), Tensors(std::move(parameters), reply)};
@@ -109,21 +114,31 @@ absl::StatusOr<StepResult> Session::Step(absl::Span<const TensorView> gradients,
 
 absl::StatusOr<v1::Session> Session::Describe() const { return link_->Describe(); }
 
-absl::StatusOr<Reading> Session::ReadParameters(const std::vector<std::string>& names) const {
-  return Read(*link_, names, v1::CONTENTS_PARAMETERS);
+absl::StatusOr<Reading> Session::ReadParameters(const ReadOptions& options) const {
+  return Read(*link_, options, v1::CONTENTS_PARAMETERS);
 }
 
-absl::StatusOr<Reading> Session::ReadState(const std::vector<std::string>& names) const {
-  return Read(*link_, names, v1::CONTENTS_STATE);
+absl::StatusOr<Reading> Session::ReadState(const ReadOptions& options) const {
+  return Read(*link_, options, v1::CONTENTS_STATE);
 }
 
 absl::StatusOr<uint64_t> Session::SetParameters(absl::Span<const TensorView> parameters,
-                                                uint64_t expected_step) const {
+                                                uint64_t expected_step,
+                                                absl::Span<const StateView> state) const {
   v1::StreamRequest request;
   v1::SetParametersRequest& set = link_->Address(*request.mutable_set_parameters());
   set.set_expected_step(expected_step);
-  STEPWELL_ASSIGN_OR_RETURN(const ByteSpans payload,
+  STEPWELL_ASSIGN_OR_RETURN(ByteSpans payload,
                             Attach(parameters, *set.mutable_parameters(), link_->shapes));
+  for (const StateView& view : state) {
+    v1::TensorState& message = *set.add_state();
+    message.set_name(std::string(view.name));
+    message.set_steps(view.steps);
+    for (const TensorView& slot : view.slots) {
+      STEPWELL_RETURN_IF_ERROR(AttachOne(slot, view.name, link_->shapes, *message.add_slots()));
+      payload.push_back(slot.bytes);
+    }
+  }
   const Loan loan;
   const auto attempt = [&](Lane& lane) {
     *set.mutable_write_id() = lane.NextWriteId();
@@ -131,13 +146,15 @@ absl::StatusOr<uint64_t> Session::SetParameters(absl::Span<const TensorView> par
     return lane.Receive();
   };
   STEPWELL_ASSIGN_OR_RETURN(const auto reply, OnLane(*link_, attempt));
-  link_->NoteStep(reply->message.set_parameters().step());
+  link_->NoteParameters(reply->message.set_parameters().step());
   return reply->message.set_parameters().step();
 }
 
-absl::Status Session::SetOptions(const Options& changes) const {
+absl::Status Session::SetOptions(const OptimizerSpec& changes,
+                                 std::optional<uint32_t> group) const {
   v1::SetOptionsRequest request;
-  STEPWELL_ASSIGN_OR_RETURN(*request.mutable_optimizer(), ToProto({link_->rule, changes}));
+  STEPWELL_ASSIGN_OR_RETURN(*request.mutable_optimizer(), ToProto(changes));
+  if (group) request.set_group(*group);
   return ChangeOnce<v1::SetOptionsResponse>(*link_, "SetOptions", request);
 }
 

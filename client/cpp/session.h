@@ -12,8 +12,7 @@
 #include "absl/types/span.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/tensors.h"
-#include "core/kernels/kernels.h"
-#include "core/rules/options.h"
+#include "core/optimizer/optimizer.h"
 #include "stepwell/v1/session.pb.h"
 
 namespace stepwell {
@@ -25,8 +24,17 @@ struct RemoteStepOptions {
   Reply reply = Reply::kParameters;
   // By default, each parameter's own.
   std::optional<DType> reply_dtype;
-  // For this step alone.
-  std::optional<double> lr;
+  // Numeric options for this step alone, such as {{"lr", 0.1}}, in every group that has them.
+  std::map<std::string, double> overrides;
+  // None, or further overrides for each group in turn.
+  std::vector<std::map<std::string, double>> group_overrides;
+  // For a "plateau" schedule.
+  std::optional<double> loss;
+  // The step that the gradients came from. By default, the last that this handle has seen.
+  std::optional<uint64_t> based_on_step;
+  // In a round. By default, this handle has a random name and a weight of 1.
+  std::string worker;
+  std::optional<double> weight;
   // Set these to make a step safe to send again from another process, or after a restart.
   std::string writer;
   uint64_t sequence = 1;
@@ -39,15 +47,29 @@ struct StepResult {
   uint64_t step = 0;
   // The step had been applied before, and was not applied again.
   bool repeated = false;
-  // These two are absent for a repeat.
+  // The rest, but for `parameters`, is absent for a repeat. `lr` is the first group's.
   std::optional<double> lr;
+  std::vector<double> group_lrs;
   std::optional<double> gradient_norm;
+  std::optional<uint64_t> staleness;
+  // The workers in the round, if it was one.
+  uint32_t contributors = 0;
   // Of the tensors that had a gradient, with Reply::kParameters.
   Tensors parameters;
 
  private:
   friend class Lane;
   Tensors updates_;
+};
+
+struct ReadOptions {
+  // Every tensor, if empty.
+  std::vector<std::string> names;
+  // Only these rows of these tensors.
+  std::map<std::string, std::vector<int64_t>> rows;
+  // Waits until the session is past this step, but no longer than `wait`.
+  std::optional<uint64_t> after_step;
+  absl::Duration wait = absl::InfiniteDuration();
 };
 
 // A session's numbers at one step.
@@ -95,14 +117,15 @@ class Session {
   Pipeline OpenPipeline() const { return Pipeline(link_); }
 
   absl::StatusOr<v1::Session> Describe() const;
-  // Of every tensor, if `names` is empty.
-  absl::StatusOr<Reading> ReadParameters(const std::vector<std::string>& names = {}) const;
-  absl::StatusOr<Reading> ReadState(const std::vector<std::string>& names = {}) const;
+  absl::StatusOr<Reading> ReadParameters(const ReadOptions& options = {}) const;
+  absl::StatusOr<Reading> ReadState(const ReadOptions& options = {}) const;
 
   // Fails as STEP_MISMATCH unless the session is at `expected_step`. Returns the new step.
   absl::StatusOr<uint64_t> SetParameters(absl::Span<const TensorView> parameters,
-                                         uint64_t expected_step) const;
-  absl::Status SetOptions(const Options& changes) const;
+                                         uint64_t expected_step,
+                                         absl::Span<const StateView> state = {}) const;
+  // In one group, or in all that use the rule. An option that is left out keeps its value.
+  absl::Status SetOptions(const OptimizerSpec& changes, std::optional<uint32_t> group = {}) const;
   absl::Status ResetState(const std::vector<std::string>& names = {}) const;
 
   // Writes a safetensors file, whole or not at all. Returns the step that it holds.

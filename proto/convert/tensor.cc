@@ -37,53 +37,78 @@ v1::TensorInfo ToProto(const ParameterInfo& info) {
   message.mutable_shape()->Assign(info.shape.begin(), info.shape.end());
   if (info.bounds != Bounds()) *message.mutable_bounds() = ToProto(info.bounds);
   message.set_steps(info.steps);
+  message.set_group(info.group);
   return message;
 }
 
 absl::StatusOr<ParameterInfo> FromProto(const v1::TensorInfo& info) {
   STEPWELL_ASSIGN_OR_RETURN(const DType dtype, FromProto(info.dtype(), info.name()));
-  return ParameterInfo{info.name(), dtype, Shape(info.shape().begin(), info.shape().end()),
-                       FromProto(info.bounds()), info.steps()};
+  return ParameterInfo{info.name(),
+                       dtype,
+                       Shape(info.shape().begin(), info.shape().end()),
+                       FromProto(info.bounds()),
+                       info.steps(),
+                       info.group()};
 }
 
-void Describe(absl::string_view name, DType dtype, const Shape& shape, v1::Tensor& message) {
+void Describe(absl::string_view name, DType dtype, const Shape& shape,
+              std::optional<RowIndices> rows, v1::Tensor& message) {
   message.mutable_name()->assign(name.data(), name.size());
   message.set_dtype(ToProto(dtype));
   message.mutable_shape()->Assign(shape.begin(), shape.end());
+  if (rows) message.mutable_rows()->mutable_indices()->Assign(rows->begin(), rows->end());
+}
+
+RowIndices FromProto(const v1::Rows& rows) {
+  return {rows.indices().data(), static_cast<size_t>(rows.indices().size())};
 }
 
 absl::StatusOr<std::vector<TensorView>> TensorDecoder::Next(const TensorMessages& messages) {
   std::vector<TensorView> views;
   views.reserve(messages.size());
   for (const v1::Tensor& message : messages) {
-    const int encodings = static_cast<int>(!message.values().empty()) +
-                          static_cast<int>(!message.data().empty()) +
-                          static_cast<int>(payload_size_ > 0);
-    if (encodings > 1) {
-      return Error(reason::kInvalidTensor, "tensor ", Quote(message.name()),
-                   " must have its elements in only one of values, data and the payload");
-    }
-    STEPWELL_ASSIGN_OR_RETURN(TensorView view, EncodingOf(message) == v1::ENCODING_VALUES
-                                                   ? FromValues(message)
-                                                   : FromBytes(message));
+    STEPWELL_ASSIGN_OR_RETURN(TensorView view, Decode(message, message.name()));
     views.push_back(std::move(view));
   }
   return views;
 }
 
+absl::StatusOr<StateView> TensorDecoder::Next(const v1::TensorState& state) {
+  StateView view{state.name(), state.steps()};
+  for (const v1::Tensor& message : state.slots()) {
+    STEPWELL_ASSIGN_OR_RETURN(TensorView slot, Decode(message, state.name()));
+    view.slots.push_back(std::move(slot));
+  }
+  return view;
+}
+
 absl::StatusOr<std::vector<TensorView>> TensorDecoder::Last(const TensorMessages& messages) {
-  auto views = Next(messages);
-  if (!views.ok() || rest_.empty()) return views;
+  STEPWELL_ASSIGN_OR_RETURN(std::vector<TensorView> views, Next(messages));
+  STEPWELL_RETURN_IF_ERROR(CheckUsedUp());
+  return views;
+}
+
+absl::Status TensorDecoder::CheckUsedUp() const {
+  if (rest_.empty()) return absl::OkStatus();
   return Error(reason::kInvalidTensor, "the payload has ", payload_size_,
                " bytes, but its tensors take ", payload_size_ - rest_.size());
 }
 
-v1::Encoding TensorDecoder::EncodingOf(const v1::Tensor& message) const {
-  if (payload_size_ > 0) return v1::ENCODING_PAYLOAD;
-  return message.data().empty() ? v1::ENCODING_VALUES : v1::ENCODING_DATA;
+absl::StatusOr<TensorView> TensorDecoder::Decode(const v1::Tensor& message,
+                                                 absl::string_view parameter) {
+  const bool in_payload = payload_size_ > 0;
+  const bool in_bytes = in_payload || !message.data().empty();
+  if ((in_bytes && !message.values().empty()) || (in_payload && !message.data().empty())) {
+    return Error(reason::kInvalidTensor, "tensor ", Quote(message.name()),
+                 " must have its elements in only one of values, data and the payload");
+  }
+  absl::StatusOr<TensorView> view = in_bytes ? FromBytes(message) : FromValues(message, parameter);
+  if (view.ok() && message.has_rows()) view->rows = FromProto(message.rows());
+  return view;
 }
 
-absl::StatusOr<TensorView> TensorDecoder::FromValues(const v1::Tensor& message) {
+absl::StatusOr<TensorView> TensorDecoder::FromValues(const v1::Tensor& message,
+                                                     absl::string_view parameter) {
   TensorView view(message.name(), std::span(message.values().data(), message.values().size()));
   if (!message.shape().empty()) {
     view.shape.emplace(message.shape().begin(), message.shape().end());
@@ -97,8 +122,8 @@ absl::StatusOr<TensorView> TensorDecoder::FromValues(const v1::Tensor& message) 
   if (message.dtype() != v1::DTYPE_UNSPECIFIED) {
     STEPWELL_ASSIGN_OR_RETURN(dtype, FromProto(message.dtype(), view.name));
   } else if (optimizer_ != nullptr) {
-    STEPWELL_ASSIGN_OR_RETURN(const Parameter* parameter, optimizer_->Find(view.name));
-    dtype = parameter->dtype;
+    STEPWELL_ASSIGN_OR_RETURN(const Parameter* held, optimizer_->Find(parameter));
+    dtype = held->dtype;
   }
   if (dtype == DType::kFloat64) return view;
   const Buffer& narrowed = converted_.emplace_back(view.size() * SizeOf(dtype));

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "core/optimizer/optimizer.h"
 #include "core/tensor/tensor_view.h"
-#include "stepwell/v1/session.pb.h"
+#include "stepwell/v1/session_service.pb.h"
 #include "stepwell/v1/tensor.pb.h"
 
 namespace stepwell {
@@ -25,7 +25,10 @@ v1::TensorInfo ToProto(const ParameterInfo& info);
 absl::StatusOr<ParameterInfo> FromProto(const v1::TensorInfo& info);
 
 // Gives `message` everything but the elements.
-void Describe(absl::string_view name, DType dtype, const Shape& shape, v1::Tensor& message);
+void Describe(absl::string_view name, DType dtype, const Shape& shape,
+              std::optional<RowIndices> rows, v1::Tensor& message);
+
+RowIndices FromProto(const v1::Rows& rows);
 
 // Views of tensors that arrived in any encoding. They borrow the messages and the payload.
 class TensorDecoder {
@@ -36,13 +39,16 @@ class TensorDecoder {
 
   // Takes the next tensors out of the payload, if there is one.
   absl::StatusOr<std::vector<TensorView>> Next(const TensorMessages& messages);
+  absl::StatusOr<StateView> Next(const v1::TensorState& state);
   // The same, for the last tensors of the payload.
   absl::StatusOr<std::vector<TensorView>> Last(const TensorMessages& messages);
 
-  v1::Encoding EncodingOf(const v1::Tensor& message) const;
+  absl::Status CheckUsedUp() const;
 
  private:
-  absl::StatusOr<TensorView> FromValues(const v1::Tensor& message);
+  // `parameter` is the name of the one that the tensor belongs to.
+  absl::StatusOr<TensorView> Decode(const v1::Tensor& message, absl::string_view parameter);
+  absl::StatusOr<TensorView> FromValues(const v1::Tensor& message, absl::string_view parameter);
   absl::StatusOr<TensorView> FromBytes(const v1::Tensor& message);
 
   std::span<const std::byte> rest_;

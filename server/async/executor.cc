@@ -14,9 +14,22 @@ Executor::~Executor() {
   changed_.notify_all();
 }
 
-void Executor::Post(std::coroutine_handle<> handle, absl::Duration delay) {
+void Executor::Post(std::coroutine_handle<> handle, absl::Duration delay, Alarm* alarm) {
   const std::lock_guard lock(mutex_);
-  queue_.emplace(Clock::now() + absl::ToChronoNanoseconds(delay), handle);
+  if (alarm != nullptr && std::exchange(alarm->rung_, false)) delay = absl::ZeroDuration();
+  const auto place =
+      queue_.emplace(Clock::now() + absl::ToChronoNanoseconds(delay), Sleeper{handle, alarm});
+  if (alarm != nullptr) alarm->place_ = place;
+  changed_.notify_one();
+}
+
+void Executor::Ring(Alarm& alarm) {
+  const std::lock_guard lock(mutex_);
+  alarm.rung_ = !alarm.place_;
+  if (!alarm.place_) return;
+  Queue::node_type sleeper = queue_.extract(*alarm.place_);
+  sleeper.key() = std::min(sleeper.key(), Clock::now());
+  alarm.place_ = queue_.insert(std::move(sleeper));
   changed_.notify_one();
 }
 
@@ -30,11 +43,12 @@ void Executor::Work() {
                due > Clock::now() && !stopping_) {
       changed_.wait_until(lock, due);
     } else {
-      const std::coroutine_handle<> next = queue_.extract(queue_.begin()).mapped();
+      const Sleeper next = queue_.extract(queue_.begin()).mapped();
+      if (next.alarm != nullptr) next.alarm->place_.reset();
       // This thread may have been the only one that was watching the clock.
       if (!queue_.empty()) changed_.notify_one();
       lock.unlock();
-      next.resume();
+      next.handle.resume();
       lock.lock();
     }
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -14,6 +15,8 @@
 
 namespace stepwell::server {
 
+class Alarm;
+
 // Threads on which coroutines may compute or block, away from the network and the store.
 class Executor {
  public:
@@ -21,12 +24,20 @@ class Executor {
   // Runs what is queued, without waiting for its time.
   ~Executor();
 
-  void Post(std::coroutine_handle<> handle, absl::Duration delay = absl::ZeroDuration());
+  void Post(std::coroutine_handle<> handle, absl::Duration delay = absl::ZeroDuration(),
+            Alarm* alarm = nullptr);
 
   // `co_await executor.Enter()` goes on on one of the threads.
   auto Enter(absl::Duration delay = absl::ZeroDuration()) {
     return Suspend([this, delay](std::coroutine_handle<> handle) { Post(handle, delay); });
   }
+
+  // The same, but it goes on early if the alarm rings, or has rung since it was last waited for.
+  auto Sleep(absl::Duration delay, Alarm& alarm) {
+    return Suspend(
+        [this, delay, &alarm](std::coroutine_handle<> handle) { Post(handle, delay, &alarm); });
+  }
+  void Ring(Alarm& alarm);
 
   // The same, but only if working through `bytes` takes much longer than changing threads.
   auto EnterFor(size_t bytes) {
@@ -41,7 +52,13 @@ class Executor {
   }
 
  private:
+  friend class Alarm;
   using Clock = std::chrono::steady_clock;
+  struct Sleeper {
+    std::coroutine_handle<> handle;
+    Alarm* alarm;
+  };
+  using Queue = std::multimap<Clock::time_point, Sleeper>;
   static constexpr size_t kQuickBytes = size_t{1} << 20;
 
   void Work();
@@ -50,9 +67,16 @@ class Executor {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::multimap<Clock::time_point, std::coroutine_handle<>> queue_;
+  Queue queue_;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;
+};
+
+// Ends one coroutine's Executor::Sleep early. The executor's mutex guards it.
+class Alarm {
+  friend class Executor;
+  bool rung_ = false;
+  std::optional<Executor::Queue::iterator> place_;
 };
 
 }  // namespace stepwell::server

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "google/protobuf/descriptor.h"
 #include "server/rpc/call.h"
+#include "server/sessions/envelope.h"
 
 namespace stepwell::server {
 
@@ -36,7 +37,8 @@ Route RouteTo(Service& service, const std::string& name,
 template <class Service, class Request>
 Task<absl::Status> AnswerLast(Service& service, const Request& request, Payload payload,
                               Call& call) {
-  STEPWELL_CO_ASSIGN_OR_RETURN(const auto reply, co_await service.Handle(request, payload));
+  const Envelope envelope{std::move(payload), call.cancellation()};
+  STEPWELL_CO_ASSIGN_OR_RETURN(const auto reply, co_await service.Handle(request, envelope));
   call.SendLast(reply.message);
   co_return absl::OkStatus();
 }

@@ -45,6 +45,7 @@ Service::~Service() { Stop().IgnoreError(); }
 const std::string& Service::address() const { return parts_->listener->address(); }
 
 absl::Status Service::Stop() {
+  parts_->sessions.StopWaiting();
   parts_->activity.Drain(parts_->options.drain_timeout);
   parts_->listener.reset();
   return parts_->sessions.SaveAll();

@@ -18,8 +18,8 @@ Task<absl::Status> ServeUnaryRead(Sessions& sessions, Call& call) {
 
 template <class Request, class Response>
 Task<absl::StatusOr<Payload>> AnswerInto(Sessions& sessions, const Request& request,
-                                         Payload payload, Response* response) {
-  STEPWELL_CO_ASSIGN_OR_RETURN(auto reply, co_await sessions.Handle(request, std::move(payload)));
+                                         Envelope envelope, Response* response) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(auto reply, co_await sessions.Handle(request, std::move(envelope)));
   *response = std::move(reply.message);
   co_return std::move(reply.payload);
 }
@@ -29,9 +29,9 @@ Task<absl::StatusOr<Payload>> RefuseEmptyMessage() {
 }
 
 Task<absl::StatusOr<Payload>> Dispatch(Sessions& sessions, const v1::StreamRequest& in,
-                                       Payload payload, v1::StreamResponse& out) {
+                                       Envelope envelope, v1::StreamResponse& out) {
   const auto answer = [&](const auto& request, auto* response) {
-    return AnswerInto(sessions, request, std::move(payload), response);
+    return AnswerInto(sessions, request, std::move(envelope), response);
   };
   switch (in.request_case()) {
     case v1::StreamRequest::kStep:
@@ -58,8 +58,9 @@ Task<absl::Status> ServeStream(Sessions& sessions, Call& call) {
     v1::StreamResponse response;
     STEPWELL_CO_ASSIGN_OR_RETURN(std::optional<Payload> payload, co_await call.Next(request));
     if (!payload) co_return absl::OkStatus();
+    Envelope envelope{*std::move(payload), call.cancellation()};
     STEPWELL_CO_ASSIGN_OR_RETURN(
-        Payload reply, co_await Dispatch(sessions, request, std::move(*payload), response));
+        Payload reply, co_await Dispatch(sessions, request, std::move(envelope), response));
     STEPWELL_CO_RETURN_IF_ERROR(co_await call.Send(response, std::move(reply)));
   }
 }

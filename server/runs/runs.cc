@@ -129,7 +129,7 @@ absl::StatusOr<v1::UploadDataResponse> Runs::Upload(const v1::UploadDataRequest&
   return response;
 }
 
-Answer<v1::StopRunResponse> Runs::Handle(const v1::StopRunRequest& request, Payload /*payload*/) {
+Answer<v1::StopRunResponse> Runs::Handle(const v1::StopRunRequest& request, Envelope /*envelope*/) {
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("run_id", request.run_id()));
   WithPayload<v1::StopRunResponse> reply;
   const std::lock_guard lock(mutex_);
@@ -141,7 +141,7 @@ Answer<v1::StopRunResponse> Runs::Handle(const v1::StopRunRequest& request, Payl
 }
 
 Answer<v1::ChooseColumnsResponse> Runs::Handle(const v1::ChooseColumnsRequest& request,
-                                               Payload /*payload*/) {
+                                               Envelope /*envelope*/) {
   co_await executor_.Enter();
   std::vector<std::string> offered(request.columns().begin(), request.columns().end());
   STEPWELL_CO_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
@@ -152,7 +152,7 @@ Answer<v1::ChooseColumnsResponse> Runs::Handle(const v1::ChooseColumnsRequest& r
 }
 
 Answer<v1::DeleteDataResponse> Runs::Handle(const v1::DeleteDataRequest& request,
-                                            Payload /*payload*/) {
+                                            Envelope /*envelope*/) {
   co_await executor_.Enter();
   data_sets_.Erase(request.data_id());
   co_return WithPayload<v1::DeleteDataResponse>();

@@ -36,10 +36,10 @@ class Runs {
   absl::StatusOr<v1::UploadDataResponse> Upload(const v1::UploadDataRequest& request,
                                                 const ByteSource& next);
 
-  Answer<v1::StopRunResponse> Handle(const v1::StopRunRequest& request, Payload payload);
+  Answer<v1::StopRunResponse> Handle(const v1::StopRunRequest& request, Envelope envelope);
   Answer<v1::ChooseColumnsResponse> Handle(const v1::ChooseColumnsRequest& request,
-                                           Payload payload);
-  Answer<v1::DeleteDataResponse> Handle(const v1::DeleteDataRequest& request, Payload payload);
+                                           Envelope envelope);
+  Answer<v1::DeleteDataResponse> Handle(const v1::DeleteDataRequest& request, Envelope envelope);
 
  private:
   absl::StatusOr<FinishedRun> RunStoppably(Job job, const DataSet* data, const std::string& run_id,

@@ -62,10 +62,16 @@ absl::Status StartFrom(const Optimizer& optimizer, Job& job) {
     return Error(reason::kInvalidOption,
                  "a run takes its start, bounds and optimizer from its session; leave them out");
   }
+  if (optimizer.groups().size() > 1 || optimizer.clipping().value || optimizer.clipping().norm) {
+    return Error(reason::kInvalidRequest,
+                 "a run has one rule and does not clip, so it cannot carry on a session with "
+                 "groups or clipping");
+  }
   job.order.clear();
   options.optimizer = optimizer.settings().ToSpec();
   const Parameter& first = optimizer.parameters().front();
-  options.state = RuleState{.steps = static_cast<int64_t>(first.steps)};
+  options.state = RuleState{.steps = static_cast<int64_t>(first.steps),
+                            .progress = optimizer.groups()[0].progress};
   for (const Parameter& parameter : optimizer.parameters()) {
     if (parameter.steps != first.steps) {
       return Error(reason::kInvalidRequest, "a run moves all parameters together, but ",
@@ -97,7 +103,9 @@ absl::StatusOr<Optimizer> AfterRun(const Optimizer& optimizer, const Summary& su
     if (summary.state) parameter.steps = summary.state->steps;
     first += parameter.size();
   }
-  return Optimizer::Restore(optimizer.settings(), std::move(parameters));
+  Group group = optimizer.groups()[0];
+  if (summary.state) group.progress = summary.state->progress;
+  return Optimizer::Adopt({group}, Clipping(), std::move(parameters));
 }
 
 }  // namespace stepwell::server

@@ -12,6 +12,9 @@ struct SessionCache::Entry {
   const std::string id;
   Turns turns;
   Resident resident;
+  std::list<Waiter*> waiters;
+  // The incarnation and revision that the waiters were last woken for.
+  std::pair<uint64_t, uint64_t> announced;
   // The cache's mutex guards these two.
   int users = 0;
   std::optional<std::list<Entry*>::iterator> idle_place;
@@ -22,6 +25,8 @@ absl::Status NoSuchSession(const std::string& id) {
 }
 
 Resident* SessionCache::Turn::operator->() const { return &entry_->resident; }
+
+const std::list<Waiter*>& SessionCache::Turn::waiters() const { return entry_->waiters; }
 
 void SessionCache::Turn::Unload() const {
   entry_->resident = Resident(entry_.get_deleter().cache->store_);
@@ -58,18 +63,45 @@ Task<absl::Status> SessionCache::Load(const Turn& turn) {
       co_await budget_.Resize(memory, session.Footprint(), "loading the session"));
   turn->memory = std::move(memory);
   turn->session = std::move(session);
-  turn->journal = journal;
+  turn->journal = std::move(journal);
   co_return absl::OkStatus();
+}
+
+Task<absl::Status> SessionCache::Require(const Turn& turn, const std::string& incarnation) {
+  STEPWELL_CO_RETURN_IF_ERROR(co_await Load(turn));
+  if (!turn->session) co_return NoSuchSession(turn.entry_->id);
+  co_return turn->session->CheckIncarnation(incarnation);
 }
 
 Task<absl::StatusOr<SessionCache::Turn>> SessionCache::Open(const std::string& id,
                                                             const std::string& incarnation) {
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
   Turn turn = co_await Take(id);
-  STEPWELL_CO_RETURN_IF_ERROR(co_await Load(turn));
-  if (!turn->session) co_return NoSuchSession(id);
-  STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(incarnation));
+  STEPWELL_CO_RETURN_IF_ERROR(co_await Require(turn, incarnation));
   co_return std::move(turn);
+}
+
+Task<absl::Status> SessionCache::Wait(const Turn& turn, Waiter& waiter, absl::Time deadline,
+                                      std::stop_token cancelled) {
+  // So that a change made through another server is noticed.
+  constexpr absl::Duration kLongestSleep = absl::Seconds(1);
+  Entry& entry = *turn.entry_;
+  const std::string incarnation = turn->session->IncarnationText();
+  const auto ring = [&] { executor_.Ring(waiter.alarm); };
+  const std::stop_callback on_cancel(cancelled, ring);
+  const std::stop_callback on_stop(stopping_.get_token(), ring);
+
+  Settle(entry);
+  const auto place = entry.waiters.insert(entry.waiters.end(), &waiter);
+  entry.turns.Pass(executor_);
+  co_await executor_.Sleep(std::min(deadline - absl::Now(), kLongestSleep), waiter.alarm);
+  co_await entry.turns.Take();
+  entry.waiters.erase(place);
+
+  if (stopping_.stop_requested())
+    co_return Error(reason::kUnavailable, "the server is shutting down");
+  if (cancelled.stop_requested()) co_return absl::CancelledError("the client has gone");
+  co_return co_await Require(turn, incarnation);
 }
 
 size_t SessionCache::Evict(size_t bytes) {
@@ -108,10 +140,15 @@ SessionCache::Entry& SessionCache::Pin(const std::string& id) {
   return *entry;
 }
 
-void SessionCache::Release(Entry& entry) {
+void SessionCache::Settle(Entry& entry) {
   Resident& resident = entry.resident;
   if (resident.journal.stale() || !resident.session) resident = Resident(store_);
-  if (resident.session) resident.memory.ShrinkTo(resident.session->Footprint());
+  if (resident.session) resident.memory.ShrinkTo(resident.Footprint());
+  std::pair<uint64_t, uint64_t> version;
+  if (resident.session) version = {resident.session->incarnation, resident.session->revision};
+  if (std::exchange(entry.announced, version) != version) {
+    for (Waiter* waiter : entry.waiters) executor_.Ring(waiter->alarm);
+  }
   if (!resident.journal.ahead()) {
     resident.checkpoint_due.reset();
   } else if (!resident.checkpoint_due) {
@@ -124,8 +161,14 @@ void SessionCache::Release(Entry& entry) {
   } else {
     ahead_.erase(entry.id);
   }
+}
+
+void SessionCache::Release(Entry& entry) {
+  Settle(entry);
+  const Resident& resident = entry.resident;
+  const std::lock_guard lock(mutex_);
   entry.turns.Pass(executor_);
-  // While there are other users, one of them has the turn by now.
+  // While there are other users, one of them may have the turn by now.
   if (--entry.users > 0) return;
   if (!resident.session) {
     entries_.erase(entries_.find(entry.id));

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,23 @@ inline constexpr absl::Duration kCheckpointInterval = absl::Seconds(3);
 struct Resident {
   explicit Resident(Store& store) : journal(store) {}
 
+  size_t Footprint() const { return session->Footprint() + journal.footprint(); }
+
   Reservation memory;
   // Absent if it is not loaded, or does not exist.
   std::optional<Session> session;
   Journal journal;
   // When a session that is ahead of the store is next saved.
   std::optional<absl::Time> checkpoint_due;
+};
+
+struct Contribution;
+
+// A request that has given up its turn until the session changes.
+struct Waiter {
+  Alarm alarm;
+  // If it waits for a round.
+  Contribution* contribution = nullptr;
 };
 
 // The sessions that are in memory. It gives out one turn at a time on each, loads them on first
@@ -45,6 +57,7 @@ class SessionCache {
     Session& session() const { return *(*this)->session; }
     // Forgets what is in memory.
     void Unload() const;
+    const std::list<Waiter*>& waiters() const;
 
    private:
     friend class SessionCache;
@@ -64,8 +77,17 @@ class SessionCache {
   Task<Turn> Take(const std::string& id);
   // Loads the turn's session, if it exists and is not loaded.
   Task<absl::Status> Load(const Turn& turn);
-  // Both. The session must exist, in this incarnation if one is given.
+  // The same, but the session must exist, in this incarnation if one is given.
+  Task<absl::Status> Require(const Turn& turn, const std::string& incarnation);
+  // Takes the turn, and requires the session.
   Task<absl::StatusOr<Turn>> Open(const std::string& id, const std::string& incarnation);
+
+  // Lends the turn to others until the session changes, the waiter's alarm rings, `deadline` comes
+  // or the call is cancelled, and perhaps for less. Then it takes the turn back, and requires the
+  // same incarnation. Fails if the call is cancelled, or after StopWaiting.
+  Task<absl::Status> Wait(const Turn& turn, Waiter& waiter, absl::Time deadline,
+                          std::stop_token cancelled);
+  void StopWaiting() { stopping_.request_stop(); }
 
   // Drops sessions that nobody is using and that the store holds whole. Returns the bytes freed.
   size_t Evict(size_t bytes);
@@ -83,11 +105,14 @@ class SessionCache {
   };
 
   Entry& Pin(const std::string& id);
+  // Brings the cache up to date with what the turn's holder did.
+  void Settle(Entry& entry);
   void Release(Entry& entry);
 
   Store& store_;
   MemoryBudget& budget_;
   Executor& executor_;
+  std::stop_source stopping_;
 
   mutable std::mutex mutex_;
   absl::flat_hash_map<std::string, std::unique_ptr<Entry>> entries_;

@@ -8,24 +8,29 @@
 namespace stepwell::server {
 namespace {
 
-absl::StatusOr<PlannedChange> DecodeTensors(const Session& session, absl::string_view field,
-                                            const TensorMessages& tensors, PayloadBytes payload) {
-  if (tensors.empty()) return Error(reason::kInvalidRequest, field, " is empty; give at least one");
-  PlannedChange change{.decoder = TensorDecoder(payload, &session.optimizer), .steps = 1};
-  STEPWELL_ASSIGN_OR_RETURN(change.tensors, change.decoder.Last(tensors));
-  for (const TensorView& tensor : change.tensors) change.touched_bytes += tensor.bytes.size();
-  return change;
+PlannedChange CountedAsStep(const Session& session, const google::protobuf::Message& request,
+                            PayloadBytes payload) {
+  return {.decoder = TensorDecoder(payload, &session.optimizer),
+          .steps = 1,
+          .touched_bytes = payload.empty() ? request.ByteSizeLong() : payload.size()};
+}
+
+Options ToOptions(const google::protobuf::Map<std::string, double>& values) {
+  Options options;
+  for (const auto& named : values) options[named.first] = named.second;
+  return options;
 }
 
 template <class Request>
-absl::Status ReplayAs(Session& session, const std::string& serialized, absl::Time time,
-                      PayloadBytes payload) {
+absl::Status ReplayAs(Session& session, const std::string& serialized,
+                      const store::v1::Change& entry, PayloadBytes payload) {
   Request request;
   if (!request.ParseFromString(serialized)) return Error(reason::kDamaged, "unreadable log entry");
   if constexpr (std::is_same_v<Request, v1::StepRequest>) request.set_reply(v1::REPLY_NONE);
   STEPWELL_ASSIGN_OR_RETURN(const PlannedChange change, Plan(session, request, payload));
   change.Apply();
-  session.Advance(request.write_id(), change.steps, time);
+  session.Advance(request.write_id(), entry.contributors(), change.steps,
+                  absl::FromUnixMicros(entry.time()));
   return absl::OkStatus();
 }
 
@@ -40,7 +45,12 @@ absl::StatusOr<StepOptions> OptionsOf(const v1::StepRequest& request) {
   options.reply = request.reply() == v1::REPLY_NONE      ? Reply::kNone
                   : request.reply() == v1::REPLY_UPDATES ? Reply::kUpdates
                                                          : Reply::kParameters;
+  options.overrides = ToOptions(request.options());
   if (request.has_lr()) options.overrides["lr"] = request.lr();
+  for (const v1::OptionValues& group : request.group_options()) {
+    options.group_overrides.push_back(ToOptions(group.values()));
+  }
+  if (request.has_loss()) options.loss = request.loss();
   if (request.reply_dtype() != v1::DTYPE_UNSPECIFIED) {
     STEPWELL_ASSIGN_OR_RETURN(options.reply_dtype, FromProto(request.reply_dtype(), "reply"));
   }
@@ -50,8 +60,10 @@ absl::StatusOr<StepOptions> OptionsOf(const v1::StepRequest& request) {
 absl::StatusOr<PlannedChange> Plan(Session& session, const v1::StepRequest& request,
                                    PayloadBytes payload) {
   STEPWELL_ASSIGN_OR_RETURN(const StepOptions options, OptionsOf(request));
-  STEPWELL_ASSIGN_OR_RETURN(PlannedChange change,
-                            DecodeTensors(session, "gradients", request.gradients(), payload));
+  if (request.gradients().empty())
+    return Error(reason::kInvalidRequest, "gradients is empty; give at least one");
+  PlannedChange change = CountedAsStep(session, request, payload);
+  STEPWELL_ASSIGN_OR_RETURN(change.tensors, change.decoder.Last(request.gradients()));
   STEPWELL_ASSIGN_OR_RETURN(change.step, session.optimizer.PlanStep(change.tensors, options));
   return change;
 }
@@ -66,37 +78,44 @@ absl::StatusOr<PlannedChange> Plan(Session& session, const v1::SetParametersRequ
     return Error(reason::kStepMismatch, "expected_step is ", request.expected_step(),
                  ", but session ", Quote(session.id), " is at step ", session.step);
   }
-  STEPWELL_ASSIGN_OR_RETURN(PlannedChange change,
-                            DecodeTensors(session, "parameters", request.parameters(), payload));
-  STEPWELL_ASSIGN_OR_RETURN(change.other, session.optimizer.PlanSetParameters(change.tensors));
+  if (request.parameters().empty() && request.state().empty()) {
+    return Error(reason::kInvalidRequest, "parameters and state are empty; give at least one");
+  }
+  PlannedChange change = CountedAsStep(session, request, payload);
+  STEPWELL_ASSIGN_OR_RETURN(change.tensors, change.decoder.Next(request.parameters()));
+  for (const v1::TensorState& state : request.state()) {
+    STEPWELL_ASSIGN_OR_RETURN(change.state.emplace_back(), change.decoder.Next(state));
+  }
+  STEPWELL_RETURN_IF_ERROR(change.decoder.CheckUsedUp());
+  STEPWELL_ASSIGN_OR_RETURN(change.other,
+                            session.optimizer.PlanSetParameters(change.tensors, change.state));
   return change;
 }
 
 absl::StatusOr<PlannedChange> Plan(Session& session, const v1::SetOptionsRequest& request,
                                    PayloadBytes payload) {
   STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(request.optimizer()));
-  const Settings& present = session.optimizer.settings();
-  if (spec.rule != present.rule().name) {
-    return Error(reason::kInvalidOption, "optimizer is ", Quote(spec.rule), ", but session ",
-                 Quote(session.id), " uses ", present.rule().name, ", and a rule cannot change");
-  }
+  const auto group = request.has_group() ? std::optional<size_t>(request.group()) : std::nullopt;
   PlannedChange change{TensorDecoder(payload)};
-  STEPWELL_ASSIGN_OR_RETURN(change.other, session.optimizer.PlanSetOptions(spec.options));
-  change.touched_bytes = session.ArrayBytes(*present.With(spec.options));
-  change.added_bytes = change.touched_bytes - std::min(change.touched_bytes, session.ArrayBytes());
+  STEPWELL_ASSIGN_OR_RETURN(change.other, session.optimizer.PlanSetOptions(spec, group));
+  change.touched_bytes = change.other.added_bytes;
   return change;
 }
 
 absl::StatusOr<PlannedChange> Plan(Session& session, const v1::ResetStateRequest& request,
                                    PayloadBytes payload) {
   const std::vector<absl::string_view> names(request.names().begin(), request.names().end());
-  PlannedChange change{.decoder = TensorDecoder(payload), .touched_bytes = session.ArrayBytes()};
+  PlannedChange change{.decoder = TensorDecoder(payload),
+                       .touched_bytes = session.optimizer.ArrayBytes()};
   STEPWELL_ASSIGN_OR_RETURN(change.other, session.optimizer.PlanResetState(names));
   return change;
 }
 
-store::v1::Change LogEntry(const google::protobuf::Message& request) {
+store::v1::Change LogEntry(const google::protobuf::Message& request, const PlannedChange& planned,
+                           absl::Time now) {
   store::v1::Change change;
+  change.set_time(absl::ToUnixMicros(now));
+  *change.mutable_contributors() = planned.contributors;
   const google::protobuf::Descriptor* type = request.GetDescriptor();
   request.SerializeToString(
       type == v1::StepRequest::descriptor()            ? change.mutable_step()
@@ -107,16 +126,15 @@ store::v1::Change LogEntry(const google::protobuf::Message& request) {
 }
 
 absl::Status Replay(Session& session, const store::v1::Change& change, PayloadBytes payload) {
-  const absl::Time time = absl::FromUnixMicros(change.time());
   switch (change.kind_case()) {
     case store::v1::Change::kStep:
-      return ReplayAs<v1::StepRequest>(session, change.step(), time, payload);
+      return ReplayAs<v1::StepRequest>(session, change.step(), change, payload);
     case store::v1::Change::kSetParameters:
-      return ReplayAs<v1::SetParametersRequest>(session, change.set_parameters(), time, payload);
+      return ReplayAs<v1::SetParametersRequest>(session, change.set_parameters(), change, payload);
     case store::v1::Change::kSetOptions:
-      return ReplayAs<v1::SetOptionsRequest>(session, change.set_options(), time, payload);
+      return ReplayAs<v1::SetOptionsRequest>(session, change.set_options(), change, payload);
     case store::v1::Change::kResetState:
-      return ReplayAs<v1::ResetStateRequest>(session, change.reset_state(), time, payload);
+      return ReplayAs<v1::ResetStateRequest>(session, change.reset_state(), change, payload);
     default:
       return Error(reason::kDamaged, "a log entry is of an unknown kind");
   }

@@ -24,13 +24,14 @@ struct PlannedChange {
 
   TensorDecoder decoder;
   std::vector<TensorView> tensors;
+  std::vector<StateView> state;
   std::optional<StepPlan> step;
   Optimizer::Plan other;
   // What it adds to the step number.
   uint64_t steps = 0;
-  // What it adds to the session's memory, and works through.
-  size_t added_bytes = 0;
   size_t touched_bytes = 0;
+  // Of the contributions, if it is a round.
+  WriteIds contributors;
 };
 
 using PayloadBytes = std::span<const std::byte>;
@@ -46,8 +47,9 @@ absl::StatusOr<PlannedChange> Plan(Session& session, const v1::SetOptionsRequest
 absl::StatusOr<PlannedChange> Plan(Session& session, const v1::ResetStateRequest& request,
                                    PayloadBytes payload);
 
-// The log entry for one of those requests, without its time.
-store::v1::Change LogEntry(const google::protobuf::Message& request);
+// The log entry for one of those requests.
+store::v1::Change LogEntry(const google::protobuf::Message& request, const PlannedChange& planned,
+                           absl::Time now);
 
 // Applies a log entry again.
 absl::Status Replay(Session& session, const store::v1::Change& change, PayloadBytes payload);

@@ -76,16 +76,16 @@ absl::StatusOr<Session> Journal::Load(const Head& head) {
 }
 
 Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Message& request,
-                                std::span<const std::byte> payload, uint64_t steps,
+                                std::span<const std::byte> payload, const PlannedChange& planned,
                                 absl::Time now) {
   if (!session.SavesEveryStep()) {
-    if (ahead_) co_return checkpoint_failure_;
-    co_return co_await AppendMark(session, true);
+    STEPWELL_CO_RETURN_IF_ERROR(checkpoint_failure_);
+    if (!ahead_) STEPWELL_CO_RETURN_IF_ERROR(co_await MarkAhead(session, now));
+    HoldIfSmall(session, request, payload, planned, now);
+    co_return absl::OkStatus();
   }
-  store::v1::Change change = LogEntry(request);
-  change.set_time(absl::ToUnixMicros(now));
-  Record entry{change.SerializeAsString(), {payload}};
-  Commit commit = CommitFor(session, steps, now);
+  Record entry{LogEntry(request, planned, now).SerializeAsString(), {payload}};
+  Commit commit = CommitFor(session, planned.steps, now);
   // The snapshot is of the state before this change, so that it rides on the change's own sync.
   if (log_bytes_ + SizeOf(entry) > LongestLog(snapshot_bytes_)) {
     commit.kind = Commit::Kind::kReplace;
@@ -97,19 +97,21 @@ Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Messag
 
 Task<absl::Status> Journal::Save(Session& session, bool settle) {
   const bool ahead = ahead_ && !settle;
-  absl::Status status;
-  if (ahead_ && !HasUnsaved(session)) {
-    status = co_await AppendMark(session, ahead);
+  Commit commit = CommitFor(session, 0, session.changed_at);
+  if (ahead_ && HoldsAllUnsaved(session) &&
+      log_bytes_ + held_bytes_ <= LongestLog(snapshot_bytes_)) {
+    for (const Held& held : held_) commit.records.push_back({held.header, {held.payload.bytes()}});
+    commit.records.push_back(MarkEntry(session, ahead));
   } else {
-    Commit commit = CommitFor(session, 0, session.changed_at);
     commit.kind = Commit::Kind::kReplace;
     commit.records.push_back(SnapshotOf(session, ahead));
-    status = co_await Send(std::move(commit));
   }
+  const absl::Status status = co_await Send(std::move(commit));
   checkpoint_failure_ = ahead_ ? status : absl::OkStatus();
   if (status.ok()) {
     ahead_ = ahead;
     saved_revision_ = session.revision;
+    DropHeld();
   }
   co_return status;
 }
@@ -131,13 +133,14 @@ Record Journal::SnapshotOf(Session& session, bool ahead) const {
   store::v1::Snapshot snapshot;
   *snapshot.mutable_session() = session.Describe();
   snapshot.mutable_session()->clear_incarnation();
+  snapshot.mutable_session()->clear_optimizer();
   snapshot.set_arithmetic(kArithmeticVersion);
   *snapshot.mutable_mark() = MarkOf(session, ahead);
   snapshot.set_request_id(session.request_id);
   snapshot.set_revision(session.revision);
   snapshot.set_changed_at(absl::ToUnixMicros(session.changed_at));
   session.writers.Save(snapshot);
-  return {snapshot.SerializeAsString(), session.Arrays()};
+  return {snapshot.SerializeAsString(), session.optimizer.Arrays()};
 }
 
 Commit Journal::CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const {
@@ -148,14 +151,35 @@ Commit Journal::CommitFor(const Session& session, uint64_t steps, absl::Time cha
                    session.ExpiryAfter(changed_at)}};
 }
 
-Task<absl::Status> Journal::AppendMark(const Session& session, bool ahead) {
+Record Journal::MarkEntry(const Session& session, bool ahead) const {
   store::v1::Change change;
   *change.mutable_mark() = MarkOf(session, ahead);
-  Commit commit = CommitFor(session, 0, ahead ? absl::Now() : session.changed_at);
-  commit.records.push_back({change.SerializeAsString()});
+  return {change.SerializeAsString()};
+}
+
+Task<absl::Status> Journal::MarkAhead(const Session& session, absl::Time now) {
+  Commit commit = CommitFor(session, 0, now);
+  commit.records.push_back(MarkEntry(session, true));
   const absl::Status status = co_await Send(std::move(commit));
-  if (status.ok()) ahead_ = ahead;
+  ahead_ = status.ok();
   co_return status;
+}
+
+void Journal::HoldIfSmall(const Session& session, const google::protobuf::Message& request,
+                          std::span<const std::byte> payload, const PlannedChange& planned,
+                          absl::Time now) {
+  constexpr size_t kPerEntry = 256;
+  if (!HoldsAllUnsaved(session) ||
+      held_bytes_ + planned.touched_bytes + kPerEntry > snapshot_bytes_ / 16) {
+    return DropHeld();
+  }
+  held_.push_back({LogEntry(request, planned, now).SerializeAsString(), Buffer::CopyOf(payload)});
+  held_bytes_ += held_.back().header.size() + payload.size() + kPerEntry;
+}
+
+void Journal::DropHeld() {
+  held_ = std::vector<Held>();
+  held_bytes_ = 0;
 }
 
 Task<absl::Status> Journal::Send(Commit commit) {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/async/task.h"
-#include "server/sessions/session.h"
+#include "server/sessions/changes.h"
 #include "server/store/store.h"
 #include "stepwell/store/v1/records.pb.h"
 
@@ -23,12 +23,13 @@ class Journal {
   // Reads the snapshot and replays the log. Blocks.
   absl::StatusOr<Session> Load(const Head& head);
 
-  // Call this before applying a change that counts as `steps` steps. If it succeeds, the change
-  // must be applied; for a session that saves every step, it is then durable.
+  // Call this before applying a change. If it succeeds, the change must be applied; for a session
+  // that saves every step, it is then durable.
   Task<absl::Status> Log(Session& session, const google::protobuf::Message& request,
-                         std::span<const std::byte> payload, uint64_t steps, absl::Time now);
+                         std::span<const std::byte> payload, const PlannedChange& planned,
+                         absl::Time now);
 
-  // Stores the whole session as it is now, whether or not it was stored before. Unless `settle`,
+  // Stores the session as it is now, whether or not it was stored before. Unless `settle`,
   // a checkpoint session may go on changing without another commit.
   Task<absl::Status> Save(Session& session, bool settle);
 
@@ -42,11 +43,22 @@ class Journal {
   // The store holds something else, or nobody knows what: the session must be loaded again.
   bool stale() const { return stale_; }
 
+  // The memory that it holds for the next checkpoint.
+  size_t footprint() const { return held_bytes_; }
+
  private:
   store::v1::Mark MarkOf(const Session& session, bool ahead) const;
   Record SnapshotOf(Session& session, bool ahead) const;
   Commit CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const;
-  Task<absl::Status> AppendMark(const Session& session, bool ahead);
+  Task<absl::Status> MarkAhead(const Session& session, absl::Time now);
+  bool HoldsAllUnsaved(const Session& session) const {
+    return saved_revision_ + held_.size() == session.revision;
+  }
+  void DropHeld();
+  Record MarkEntry(const Session& session, bool ahead) const;
+  void HoldIfSmall(const Session& session, const google::protobuf::Message& request,
+                   std::span<const std::byte> payload, const PlannedChange& planned,
+                   absl::Time now);
   Task<absl::Status> Send(Commit commit);
 
   Store* store_;
@@ -56,6 +68,14 @@ class Journal {
   uint64_t saved_revision_ = 0;
   bool ahead_ = false;
   bool stale_ = false;
+  // A checkpoint session's changes since its last save, for as long as they are far smaller than a
+  // snapshot, as sparse ones are.
+  struct Held {
+    std::string header;
+    Buffer payload;
+  };
+  std::vector<Held> held_;
+  size_t held_bytes_ = 0;
   // Why the last checkpoint failed. Changes are refused until one succeeds.
   absl::Status checkpoint_failure_;
 };

@@ -1,30 +1,48 @@
 #include "server/sessions/reply_tensors.h"
 
+#include <functional>
+#include <numeric>
+
 #include "core/error/error.h"
 #include "proto/convert/tensor.h"
 
 namespace stepwell::server {
 
-void ReplyTensors::Add(v1::Tensor& message, absl::string_view name, const Parameter& parameter,
-                       DType dtype, v1::Encoding encoding) {
-  Describe(name, dtype, parameter.shape, message);
-  parts_.push_back({&message, dtype, encoding, bytes_, parameter.size()});
-  bytes_ += parameter.size() * SizeOf(dtype);
-  if (encoding == v1::ENCODING_PAYLOAD) return;
-  // A tag and a length, and longer lengths in the two messages around it.
-  constexpr size_t kFraming = 12;
-  const size_t width = encoding == v1::ENCODING_DATA ? SizeOf(dtype) : sizeof(double);
-  inline_bytes_ += kFraming + parameter.size() * width;
+ReplyTensors::ReplyTensors(v1::StepResponse& reply) : reply_(&reply) {
+  Add(*reply.mutable_parameters());
+  Add(*reply.mutable_updates());
 }
 
-absl::Status ReplyTensors::CheckSize(const google::protobuf::Message& reply) const {
-  const size_t size = reply.ByteSizeLong() + inline_bytes_;
+ReplyTensors::ReplyTensors(v1::ReadSessionResponse& reply) : reply_(&reply) {
+  Add(*reply.mutable_parameters());
+  for (v1::TensorState& state : *reply.mutable_state()) Add(*state.mutable_slots());
+}
+
+void ReplyTensors::Add(TensorMessages& messages) {
+  for (v1::Tensor& message : messages) {
+    const DType dtype = *FromProto(message.dtype(), message.name());
+    const size_t count = std::accumulate(message.shape().begin(), message.shape().end(), size_t{1},
+                                         std::multiplies());
+    parts_.push_back({&message, dtype, bytes_, count});
+    bytes_ += count * SizeOf(dtype);
+    elements_ += count;
+  }
+}
+
+absl::Status ReplyTensors::CheckSize(v1::Encoding encoding) const {
+  // What every gRPC runtime accepts by default, less room for the fields that are not set yet.
+  constexpr size_t kMaxReplyBytes = (size_t{4} << 20) - 256;
+  // A tag and a length, and longer lengths in the two messages around it.
+  constexpr size_t kFraming = 12;
+  const bool in_payload = encoding == v1::ENCODING_PAYLOAD;
+  const size_t inline_bytes = encoding == v1::ENCODING_DATA ? bytes_ : elements_ * sizeof(double);
+  const size_t size =
+      reply_->ByteSizeLong() + (in_payload ? 0 : inline_bytes + kFraming * parts_.size());
   if (size <= kMaxReplyBytes) return absl::OkStatus();
-  return Error(
-      reason::kReplyTooLarge, "the reply would take ", size,
-      " bytes, and a gRPC message holds 4 MiB, so nothing was done; ",
-      inline_bytes_ > 0 ? "carry the tensors in a payload on SessionService.Stream, or " : "",
-      "ask for fewer tensors");
+  return Error(reason::kReplyTooLarge, "the reply would take ", size,
+               " bytes, and a gRPC message holds 4 MiB, so nothing was done; ",
+               in_payload ? "" : "carry the tensors in a payload on SessionService.Stream, or ",
+               "ask for fewer tensors or rows");
 }
 
 std::vector<std::byte*> ReplyTensors::Place(const Payload& payload) const {
@@ -34,12 +52,12 @@ std::vector<std::byte*> ReplyTensors::Place(const Payload& payload) const {
   return places;
 }
 
-Payload ReplyTensors::Encode(Payload payload) const {
-  if (inline_bytes_ == 0) return parts_.empty() ? Payload() : payload;
+Payload ReplyTensors::Encode(Payload payload, v1::Encoding encoding) const {
+  if (encoding == v1::ENCODING_PAYLOAD) return payload;
   for (const Part& part : parts_) {
     if (part.count == 0) continue;
     const std::byte* elements = payload.bytes.data() + part.offset;
-    if (part.encoding == v1::ENCODING_DATA) {
+    if (encoding == v1::ENCODING_DATA) {
       part.message->mutable_data()->assign(reinterpret_cast<const char*>(elements),
                                            part.count * SizeOf(part.dtype));
     } else {

@@ -1,19 +1,14 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "core/optimizer/parameter.h"
-#include "google/protobuf/message.h"
+#include "absl/status/status.h"
+#include "core/tensor/dtype.h"
 #include "server/memory/budget.h"
-#include "stepwell/v1/tensor.pb.h"
+#include "stepwell/v1/session_service.pb.h"
 
 namespace stepwell::server {
-
-// What every gRPC runtime accepts by default, less room for the fields around the tensors.
-inline constexpr size_t kMaxReplyBytes = (size_t{4} << 20) - 256;
 
 // A message with the bytes of its tensors.
 template <class Message>
@@ -26,34 +21,36 @@ struct WithPayload {
 // refused before anything changes; then written as bytes; then encoded.
 class ReplyTensors {
  public:
-  // Describes a tensor that is shaped like `parameter`. `message` must stay where it is.
-  void Add(v1::Tensor& message, absl::string_view name, const Parameter& parameter, DType dtype,
-           v1::Encoding encoding);
+  // The reply must have all its tensors, without their elements. It is borrowed.
+  explicit ReplyTensors(v1::StepResponse& reply);
+  explicit ReplyTensors(v1::ReadSessionResponse& reply);
 
-  // Checks that `reply`, which holds the tensors, can be delivered once they are encoded.
-  absl::Status CheckSize(const google::protobuf::Message& reply) const;
+  // Checks that the reply can be delivered in this encoding.
+  absl::Status CheckSize(v1::Encoding encoding) const;
 
   size_t bytes() const { return bytes_; }
-  DType dtype(size_t index) const { return parts_[index].dtype; }
 
   // Where each tensor's elements go in a payload of bytes().
   std::vector<std::byte*> Place(const Payload& payload) const;
 
-  // Moves the elements into the messages that asked for them. Returns what is left to send.
-  Payload Encode(Payload payload) const;
+  // Moves the elements into the reply, if the encoding has them there. Returns what is left to
+  // send.
+  Payload Encode(Payload payload, v1::Encoding encoding) const;
 
  private:
   struct Part {
     v1::Tensor* message;
     DType dtype;
-    v1::Encoding encoding;
     size_t offset;
     size_t count;
   };
 
+  void Add(google::protobuf::RepeatedPtrField<v1::Tensor>& messages);
+
+  const google::protobuf::Message* reply_;
   std::vector<Part> parts_;
   size_t bytes_ = 0;
-  size_t inline_bytes_ = 0;
+  size_t elements_ = 0;
 };
 
 }  // namespace stepwell::server

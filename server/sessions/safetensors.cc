@@ -9,8 +9,7 @@
 #include "core/error/error.h"
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
-#include "proto/convert/optimizer.h"
-#include "proto/convert/tensor.h"
+#include "proto/convert/configuration.h"
 #include "xxhash.h"
 
 namespace stepwell::server {
@@ -23,36 +22,35 @@ constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr size_t kMaxHeaderBytes = size_t{32} << 20;
 constexpr absl::string_view kBlankChecksum = "00000000000000000000000000000000";
 
-// The header's entries, and where each of Session::Arrays() begins.
+// The header's entries, and where each of Optimizer::Arrays() begins.
 struct Layout {
   json entries = json::object();
   std::vector<size_t> offsets;
 };
 
 absl::StatusOr<Layout> LayOut(const v1::Session& description) {
-  STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(description.optimizer()));
-  STEPWELL_ASSIGN_OR_RETURN(const Settings settings, Settings::Resolve(spec));
-  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(description.tensors().size()));
-  std::vector<std::string> prefixes = {"parameter/"};
-  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-    if (settings.KeepsSlot(slot)) {
-      prefixes.push_back(absl::StrCat("state/", settings.rule().slots[slot].name, "/"));
+  STEPWELL_ASSIGN_OR_RETURN(const Blueprint blueprint, BlueprintOf(description));
+  std::vector<std::pair<std::string, const ParameterInfo*>> arrays;
+  for (const ParameterInfo& info : blueprint.parameters) {
+    const Settings& settings = blueprint.groups[info.group].settings;
+    arrays.emplace_back("parameter/" + info.name, &info);
+    for (size_t slot = 0; slot < kMaxSlots; ++slot) {
+      if (!settings.KeepsSlot(slot)) continue;
+      arrays.emplace_back(absl::StrCat("state/", settings.rule().slots[slot].name, "/", info.name),
+                          &info);
     }
   }
-  Layout layout{.offsets = std::vector<size_t>(description.tensors().size() * prefixes.size())};
-  size_t offset = 0;
+  Layout layout{.offsets = std::vector<size_t>(arrays.size())};
+  size_t end = 0;
   // The wider type comes first, so that every array is aligned.
   for (const DType dtype : {DType::kFloat64, DType::kFloat32}) {
-    for (int tensor = 0; tensor < description.tensors().size(); ++tensor) {
-      STEPWELL_ASSIGN_OR_RETURN(const ParameterInfo info, FromProto(description.tensors(tensor)));
-      STEPWELL_ASSIGN_OR_RETURN(const size_t bytes, Parameter::ArrayBytes(info));
-      for (size_t array = 0; info.dtype == dtype && array < prefixes.size(); ++array) {
-        layout.entries[prefixes[array] + info.name] = {
-            {"dtype", dtype == DType::kFloat64 ? "F64" : "F32"},
-            {"shape", std::vector(info.shape.begin(), info.shape.end())},
-            {"data_offsets", {offset, offset + bytes}}};
-        layout.offsets[tensor * prefixes.size() + array] = std::exchange(offset, offset + bytes);
-      }
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const auto& [name, info] = arrays[i];
+      if (info->dtype != dtype) continue;
+      layout.offsets[i] = std::exchange(end, end + *info->ArrayBytes());
+      layout.entries[name] = {{"dtype", dtype == DType::kFloat64 ? "F64" : "F32"},
+                              {"shape", std::vector(info->shape.begin(), info->shape.end())},
+                              {"data_offsets", {layout.offsets[i], end}}};
     }
   }
   return layout;
@@ -120,7 +118,6 @@ absl::StatusOr<Session> ParseSafetensors(std::span<const std::byte> file) {
   const std::span<const std::byte> data = file.subspan(kLengthBytes + text.size());
   auto offset = layout.offsets.begin();
   return Session::Restore(description, data.size(), [&](std::span<std::byte> array) {
-    if (*offset + array.size() > data.size()) return absl::InvalidArgumentError("it is cut short");
     std::ranges::copy(data.subspan(*offset++, array.size()), array.begin());
     return absl::OkStatus();
   });
@@ -131,6 +128,7 @@ absl::StatusOr<Session> ParseSafetensors(std::span<const std::byte> file) {
 SafetensorsWriter::SafetensorsWriter(const Session& session) : session_(session) {
   v1::Session description = session.Describe();
   description.clear_incarnation();
+  description.clear_optimizer();
   std::string described;
   static_cast<void>(google::protobuf::util::MessageToJsonString(description, &described));
   Layout layout = *LayOut(description);
@@ -142,7 +140,7 @@ SafetensorsWriter::SafetensorsWriter(const Session& session) : session_(session)
 }
 
 size_t SafetensorsWriter::size() const {
-  return kLengthBytes + header_.size() + session_.ArrayBytes();
+  return kLengthBytes + header_.size() + session_.optimizer.ArrayBytes();
 }
 
 void SafetensorsWriter::Write(std::span<std::byte> file) const {
@@ -150,7 +148,7 @@ void SafetensorsWriter::Write(std::span<std::byte> file) const {
   std::memcpy(file.data(), &length, kLengthBytes);
   std::memcpy(&file[kLengthBytes], header_.data(), length);
   auto offset = offsets_.begin();
-  for (const std::span<const std::byte> array : session_.Arrays()) {
+  for (const std::span<const std::byte> array : session_.optimizer.Arrays()) {
     std::ranges::copy(array, file.subspan(kLengthBytes + length + *offset++).begin());
   }
   const size_t place = *FindChecksum(header_);

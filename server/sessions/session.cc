@@ -1,26 +1,16 @@
 #include "server/sessions/session.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "core/error/error.h"
-#include "proto/convert/optimizer.h"
-#include "proto/convert/tensor.h"
+#include "proto/convert/configuration.h"
+#include "server/sessions/session_settings.h"
 
 namespace stepwell::server {
-namespace {
-
-absl::Status CheckSeconds(absl::string_view field, double seconds) {
-  if (seconds > 0 && std::isfinite(seconds)) return absl::OkStatus();
-  return Error(reason::kInvalidOption, "settings.", field, " is ", Digits(seconds),
-               "; it must be a finite number above 0");
-}
-
-}  // namespace
 
 absl::Status CheckId(absl::string_view field, absl::string_view id) {
   if (id.size() > kMaxIdLength) {
@@ -32,23 +22,6 @@ absl::Status CheckId(absl::string_view field, absl::string_view id) {
     return Error(reason::kInvalidRequest, field, " ", Quote(id), " has a control character");
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<v1::SessionSettings> ResolveSettings(v1::SessionSettings settings) {
-  if (!v1::Durability_IsValid(settings.durability())) {
-    return Error(reason::kInvalidOption, "settings.durability is ", settings.durability(),
-                 "; it must be DURABILITY_EVERY_STEP or DURABILITY_CHECKPOINT");
-  }
-  if (settings.durability() == v1::DURABILITY_UNSPECIFIED) {
-    settings.set_durability(v1::DURABILITY_EVERY_STEP);
-  }
-  if (!settings.has_remember_writers_seconds()) settings.set_remember_writers_seconds(24 * 3600);
-  STEPWELL_RETURN_IF_ERROR(
-      CheckSeconds("remember_writers_seconds", settings.remember_writers_seconds()));
-  if (settings.has_expire_after_seconds()) {
-    STEPWELL_RETURN_IF_ERROR(CheckSeconds("expire_after_seconds", settings.expire_after_seconds()));
-  }
-  return settings;
 }
 
 size_t EstimateFootprint(size_t array_bytes, size_t tensor_count, size_t name_bytes) {
@@ -70,7 +43,7 @@ Session::Session(std::string id, Optimizer optimizer, v1::SessionSettings settin
       changed_at(absl::Now()) {
   for (const Parameter& parameter : this->optimizer.parameters()) {
     elements_ += parameter.size();
-    value_bytes_ += parameter.values.size();
+
     name_bytes_ += parameter.name.size();
   }
 }
@@ -79,29 +52,13 @@ absl::StatusOr<Session> Session::Restore(
     const v1::Session& description, size_t bytes,
     absl::FunctionRef<absl::Status(std::span<std::byte>)> fill) {
   STEPWELL_ASSIGN_OR_RETURN(v1::SessionSettings settings, ResolveSettings(description.settings()));
-  STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(description.optimizer()));
-  STEPWELL_ASSIGN_OR_RETURN(const Settings rule, Settings::Resolve(spec));
-  STEPWELL_RETURN_IF_ERROR(CheckTensorCount(description.tensors().size()));
-  const auto wrong_size = [&] {
-    return Error(reason::kInvalidTensor, "the tensors do not take the ", bytes, " bytes given");
-  };
-
-  std::vector<Parameter> parameters;
-  size_t taken = 0;
-  for (const v1::TensorInfo& tensor : description.tensors()) {
-    STEPWELL_ASSIGN_OR_RETURN(ParameterInfo info, FromProto(tensor));
-    STEPWELL_ASSIGN_OR_RETURN(const size_t array_bytes, Parameter::ArrayBytes(info));
-    taken += array_bytes * rule.ArraysPerParameter();
-    if (taken > bytes) return wrong_size();
-    STEPWELL_ASSIGN_OR_RETURN(Parameter parameter, Parameter::Allocate(std::move(info), rule));
-    STEPWELL_RETURN_IF_ERROR(fill(parameter.values.bytes()));
-    for (const Buffer& slot : parameter.slots) {
-      if (slot) STEPWELL_RETURN_IF_ERROR(fill(slot.bytes()));
-    }
-    parameters.push_back(std::move(parameter));
+  STEPWELL_RETURN_IF_ERROR(CheckStepCount(description.session_id(), description.step()));
+  STEPWELL_ASSIGN_OR_RETURN(Blueprint blueprint, BlueprintOf(description));
+  if (blueprint.ArrayBytes() != bytes) {
+    return Error(reason::kInvalidTensor, "the tensors take ", blueprint.ArrayBytes(),
+                 " bytes, not ", bytes);
   }
-  if (taken != bytes) return wrong_size();
-  STEPWELL_ASSIGN_OR_RETURN(Optimizer optimizer, Optimizer::Restore(rule, std::move(parameters)));
+  STEPWELL_ASSIGN_OR_RETURN(Optimizer optimizer, Optimizer::Restore(std::move(blueprint), fill));
   Session session(description.session_id(), std::move(optimizer), std::move(settings));
   session.step = description.step();
   return session;
@@ -112,11 +69,8 @@ v1::Session Session::Describe() const {
   description.set_session_id(id);
   description.set_incarnation(IncarnationText());
   description.set_step(step);
-  *description.mutable_optimizer() = *ToProto(optimizer.settings().ToSpec());
   *description.mutable_settings() = settings;
-  for (const Parameter& parameter : optimizer.parameters()) {
-    *description.add_tensors() = ToProto(parameter);
-  }
+  stepwell::Describe(optimizer, description);
   return description;
 }
 
@@ -126,27 +80,12 @@ v1::SessionSummary Session::Summarize() const {
   summary.set_rule(std::string(optimizer.settings().rule().name));
   summary.set_tensor_count(optimizer.parameters().size());
   summary.set_parameter_count(elements_);
-  summary.set_bytes(ArrayBytes());
+  summary.set_bytes(optimizer.ArrayBytes());
   return summary;
 }
 
-std::vector<std::span<const std::byte>> Session::Arrays() const {
-  std::vector<std::span<const std::byte>> arrays;
-  for (const Parameter& parameter : optimizer.parameters()) {
-    arrays.emplace_back(parameter.values.bytes());
-    for (const Buffer& slot : parameter.slots) {
-      if (slot) arrays.emplace_back(slot.bytes());
-    }
-  }
-  return arrays;
-}
-
-size_t Session::ArrayBytes(const Settings& rule_settings) const {
-  return value_bytes_ * rule_settings.ArraysPerParameter();
-}
-
 size_t Session::Footprint() const {
-  return EstimateFootprint(ArrayBytes(), optimizer.parameters().size(), name_bytes_) +
+  return EstimateFootprint(optimizer.ArrayBytes(), optimizer.parameters().size(), name_bytes_) +
          writers.footprint();
 }
 
@@ -167,8 +106,10 @@ absl::Time Session::ExpiryAfter(absl::Time changed) const {
   return changed + absl::Seconds(settings.expire_after_seconds());
 }
 
-void Session::Advance(const v1::WriteId& write_id, uint64_t steps, absl::Time now) {
+void Session::Advance(const v1::WriteId& write_id, const WriteIds& contributors, uint64_t steps,
+                      absl::Time now) {
   writers.Remember(write_id, step, now);
+  for (const v1::WriteId& contributor : contributors) writers.Remember(contributor, step, now);
   step += steps;
   ++revision;
   changed_at = now;

@@ -20,11 +20,10 @@ inline constexpr size_t kMaxIdLength = 256;
 // `field` names the id in an error.
 absl::Status CheckId(absl::string_view field, absl::string_view id);
 
-// Checks the settings, and fills in their defaults.
-absl::StatusOr<v1::SessionSettings> ResolveSettings(v1::SessionSettings settings);
-
 // The memory that a session takes, besides its writers.
 size_t EstimateFootprint(size_t array_bytes, size_t tensor_count, size_t name_bytes);
+
+using WriteIds = google::protobuf::RepeatedPtrField<v1::WriteId>;
 
 uint64_t RandomId();
 
@@ -34,19 +33,13 @@ struct Session {
   Session(std::string id, Optimizer optimizer, v1::SessionSettings settings);
 
   // Rebuilds a session from its description. `fill` is given each of its arrays, in the order of
-  // Arrays(); they must take `bytes` in all, which is checked before they are allocated.
+  // Optimizer::Arrays(); they must take `bytes` in all, which is checked before they are allocated.
   static absl::StatusOr<Session> Restore(
       const v1::Session& description, size_t bytes,
       absl::FunctionRef<absl::Status(std::span<std::byte>)> fill);
 
   v1::Session Describe() const;
   v1::SessionSummary Summarize() const;
-  // Each tensor's values, followed by the slots that it keeps.
-  std::vector<std::span<const std::byte>> Arrays() const;
-
-  // The size of Arrays(), under the present or other settings.
-  size_t ArrayBytes() const { return ArrayBytes(optimizer.settings()); }
-  size_t ArrayBytes(const Settings& rule_settings) const;
   size_t Footprint() const;
 
   std::string IncarnationText() const;
@@ -58,7 +51,8 @@ struct Session {
   absl::Time ExpiryAfter(absl::Time changed) const;
 
   // Notes a change that has just been applied, and that counts as `steps` steps.
-  void Advance(const v1::WriteId& write_id, uint64_t steps, absl::Time now);
+  void Advance(const v1::WriteId& write_id, const WriteIds& contributors, uint64_t steps,
+               absl::Time now);
   void ForgetOldWriters(absl::Time now);
 
   std::string id;
@@ -75,7 +69,7 @@ struct Session {
 
  private:
   size_t elements_ = 0;
-  size_t value_bytes_ = 0;
+
   size_t name_bytes_ = 0;
 };
 

@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "proto/convert/optimizer.h"
+#include "proto/convert/configuration.h"
 #include "proto/convert/tensor.h"
 #include "server/sessions/safetensors.h"
+#include "server/sessions/session_settings.h"
 #include "server/sessions/sessions.h"
 
 namespace stepwell::server {
@@ -22,40 +23,36 @@ absl::Status AlreadyExists(const Session& session) {
                session.step);
 }
 
-absl::Status CheckJoinable(const Session& session, const Settings& settings,
-                           const std::vector<TensorView>& tensors) {
+absl::Status CheckJoinable(const Session& session, const Blueprint& wanted,
+                           const v1::SessionSettings& settings) {
   const auto differs = [&](const auto&... how) {
     return Error(reason::kSessionDiffers, "session ", Quote(session.id), " exists, but ", how...);
   };
   const Optimizer& optimizer = session.optimizer;
-  if (optimizer.settings().rule_index() != settings.rule_index()) {
-    return differs("uses ", optimizer.settings().rule().name, ", not ", settings.rule().name);
-  }
-  std::vector<absl::string_view> names;
-  for (const TensorView& tensor : tensors) {
-    const absl::StatusOr<const Parameter*> held = optimizer.Find(tensor.name);
-    if (!held.ok()) return differs("has no tensor ", Quote(tensor.name));
-    if ((*held)->dtype != tensor.dtype || (*held)->shape != tensor.ShapeOrVector()) {
-      return differs("its ", Quote(tensor.name), " is ", NameOf((*held)->dtype), " ",
-                     ToString((*held)->shape), ", not ", NameOf(tensor.dtype), " ",
-                     ToString(tensor.ShapeOrVector()));
+  for (const ParameterInfo& tensor : wanted.parameters) {
+    const Parameter* held = optimizer.Find(tensor.name).value_or(nullptr);
+    if (held == nullptr) return differs("has no tensor ", Quote(tensor.name));
+    const absl::string_view held_rule = optimizer.SettingsOf(*held).rule().name;
+    const absl::string_view rule = wanted.groups[tensor.group].settings.rule().name;
+    if (held_rule != rule) return differs("uses ", held_rule, ", not ", rule);
+    if (held->dtype != tensor.dtype || held->shape != tensor.shape) {
+      return differs("its ", Quote(tensor.name), " is ", NameOf(held->dtype), " ",
+                     ToString(held->shape), ", not ", NameOf(tensor.dtype), " ",
+                     ToString(tensor.shape));
     }
-    names.push_back(tensor.name);
+    if (held->group != tensor.group) {
+      return differs("its ", Quote(tensor.name), " is in group ", held->group, ", not ",
+                     tensor.group);
+    }
   }
-  if (optimizer.parameters().size() != tensors.size()) {
-    return differs("has ", optimizer.parameters().size(), " tensors, not ", tensors.size());
+  if (optimizer.parameters().size() != wanted.parameters.size()) {
+    return differs("has ", optimizer.parameters().size(), " tensors, not ",
+                   wanted.parameters.size());
   }
-  return optimizer.Select(names).status();
-}
-
-size_t FootprintFor(const Settings& settings, const std::vector<TensorView>& tensors) {
-  size_t value_bytes = 0;
-  size_t name_bytes = 0;
-  for (const TensorView& tensor : tensors) {
-    value_bytes += tensor.bytes.size();
-    name_bytes += tensor.name.size();
+  if (session.settings.workers() != settings.workers()) {
+    return differs("has ", session.settings.workers(), " workers, not ", settings.workers());
   }
-  return EstimateFootprint(value_bytes * settings.ArraysPerParameter(), tensors.size(), name_bytes);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -74,27 +71,27 @@ Sessions::Sessions(Store& store, MemoryBudget& budget, Executor& executor)
 Sessions::~Sessions() { budget_.set_reclaim(nullptr); }
 
 Answer<v1::CreateSessionResponse> Sessions::Handle(const v1::CreateSessionRequest& request,
-                                                   Payload payload) {
-  STEPWELL_CO_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(request.optimizer()));
-  STEPWELL_CO_ASSIGN_OR_RETURN(const Settings rule, Settings::Resolve(spec));
+                                                   Envelope envelope) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(const Configuration configuration, ConfigurationOf(request));
   STEPWELL_CO_ASSIGN_OR_RETURN(v1::SessionSettings settings, ResolveSettings(request.settings()));
-  STEPWELL_CO_RETURN_IF_ERROR(CheckTensorCount(request.parameters().size()));
-  TensorDecoder decoder(payload.bytes);
+
+  TensorDecoder decoder(envelope.payload.bytes);
   STEPWELL_CO_ASSIGN_OR_RETURN(const auto tensors, decoder.Last(request.parameters()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(const Blueprint blueprint, Blueprint::For(configuration, tensors));
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await Claim(request.session_id(), request.request_id()));
 
   WithPayload<v1::CreateSessionResponse> reply;
   reply.message.set_created(!turn->session || MadeBy(turn.session(), request.request_id()));
   if (!reply.message.created()) {
-    STEPWELL_CO_RETURN_IF_ERROR(request.exist_ok() ? CheckJoinable(turn.session(), rule, tensors)
-                                                   : AlreadyExists(turn.session()));
+    STEPWELL_CO_RETURN_IF_ERROR(request.exist_ok()
+                                    ? CheckJoinable(turn.session(), blueprint, settings)
+                                    : AlreadyExists(turn.session()));
   } else if (!turn->session) {
-    STEPWELL_CO_ASSIGN_OR_RETURN(
-        Reservation memory, co_await budget_.Reserve(FootprintFor(rule, tensors), "the session"));
-    BoundsByName bounds;
-    for (const auto& named : request.bounds()) bounds[named.first] = FromProto(named.second);
-    STEPWELL_CO_ASSIGN_OR_RETURN(Optimizer optimizer, Optimizer::Create(spec, tensors, bounds));
+    STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
+                                 co_await budget_.Reserve(blueprint.ArrayBytes(), "the session"));
+    co_await executor_.EnterFor(memory.bytes());
+    STEPWELL_CO_ASSIGN_OR_RETURN(Optimizer optimizer, Optimizer::Configure(configuration, tensors));
     SessionCopy made{std::move(memory), {request.session_id(), std::move(optimizer), settings}};
     made.session.request_id = request.request_id();
     STEPWELL_CO_RETURN_IF_ERROR(co_await Install(turn, std::move(made)));
@@ -104,7 +101,7 @@ Answer<v1::CreateSessionResponse> Sessions::Handle(const v1::CreateSessionReques
 }
 
 Answer<v1::CloneSessionResponse> Sessions::Handle(const v1::CloneSessionRequest& request,
-                                                  Payload /*payload*/) {
+                                                  Envelope /*envelope*/) {
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("new_session_id", request.new_session_id()));
   STEPWELL_CO_ASSIGN_OR_RETURN(SessionCopy copy,
                                co_await Copy(request.session_id(), request.incarnation()));
@@ -116,12 +113,12 @@ Answer<v1::CloneSessionResponse> Sessions::Handle(const v1::CloneSessionRequest&
 }
 
 Answer<v1::ImportSessionResponse> Sessions::Handle(const v1::ImportSessionRequest& request,
-                                                   Payload payload) {
-  STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
-                               co_await budget_.Reserve(payload.bytes.size(), "the session"));
+                                                   Envelope envelope) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(
+      Reservation memory, co_await budget_.Reserve(envelope.payload.bytes.size(), "the session"));
   co_await executor_.Enter();
-  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, ReadSafetensors(payload.bytes));
-  payload = Payload();
+  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, ReadSafetensors(envelope.payload.bytes));
+  envelope.payload = Payload();
   SessionCopy made{std::move(memory), std::move(session)};
   WithPayload<v1::ImportSessionResponse> reply;
   STEPWELL_CO_ASSIGN_OR_RETURN(
@@ -131,7 +128,7 @@ Answer<v1::ImportSessionResponse> Sessions::Handle(const v1::ImportSessionReques
 }
 
 Answer<v1::DeleteSessionResponse> Sessions::Handle(const v1::DeleteSessionRequest& request,
-                                                   Payload /*payload*/) {
+                                                   Envelope /*envelope*/) {
   const std::string& id = request.session_id();
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
   const Turn turn = co_await cache_.Take(id);
@@ -141,9 +138,7 @@ Answer<v1::DeleteSessionResponse> Sessions::Handle(const v1::DeleteSessionReques
     const absl::StatusOr<std::optional<Head>> head = store_.Find(id);
     if (head.ok() && !*head) co_return NoSuchSession(id);
   } else {
-    STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Load(turn));
-    if (!turn->session) co_return NoSuchSession(id);
-    STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(request.incarnation()));
+    STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Require(turn, request.incarnation()));
   }
   const uint64_t token = request.incarnation().empty() ? 0 : turn->journal.token();
   STEPWELL_CO_RETURN_IF_ERROR(co_await turn->journal.Remove(id, token));

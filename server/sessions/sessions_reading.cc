@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/time/clock.h"
+#include "core/optimizer/rows.h"
 #include "server/sessions/safetensors.h"
 #include "server/sessions/sessions.h"
 
@@ -12,41 +14,65 @@ namespace {
 constexpr int kDefaultPageSize = 100;
 constexpr int kMaxPageSize = 1000;
 
-// Describes what a read asks for, and returns the arrays to copy, in the reply's order.
-absl::StatusOr<std::vector<const Buffer*>> DescribeRead(const Optimizer& optimizer,
-                                                        const v1::ReadSessionRequest& request,
-                                                        v1::ReadSessionResponse& response,
-                                                        ReplyTensors& tensors) {
+// Some rows of one array, or all of them.
+struct Excerpt {
+  const Parameter* parameter;
+  const Buffer* array;
+  std::optional<RowIndices> rows;
+};
+
+absl::Status CheckRead(const Optimizer& optimizer, const v1::ReadSessionRequest& request) {
   if (!v1::Contents_IsValid(request.contents()) || !v1::Encoding_IsValid(request.encoding())) {
     return Error(reason::kInvalidRequest, "contents or encoding has an unknown value");
   }
-  const std::vector<absl::string_view> names(request.names().begin(), request.names().end());
-  STEPWELL_ASSIGN_OR_RETURN(const auto parameters, optimizer.Select(names));
-  std::vector<const Buffer*> arrays;
-  for (const Parameter* parameter : parameters) {
-    if (request.contents() == v1::CONTENTS_STATE) break;
-    tensors.Add(*response.add_parameters(), parameter->name, *parameter, parameter->dtype,
-                request.encoding());
-    arrays.push_back(&parameter->values);
+  if (!(request.wait_seconds() >= 0)) {
+    return Error(reason::kInvalidRequest, "wait_seconds is ", Digits(request.wait_seconds()),
+                 "; it must be at least 0");
+  }
+  for (const auto& named : request.rows()) {
+    STEPWELL_ASSIGN_OR_RETURN(const Parameter* parameter, optimizer.Find(named.first));
+    STEPWELL_RETURN_IF_ERROR(CheckRows(*parameter, FromProto(named.second)));
+  }
+  return absl::OkStatus();
+}
+
+// Describes what a read asks for, and returns what to copy, in the reply's order.
+std::vector<Excerpt> DescribeRead(const Optimizer& optimizer,
+                                  const std::vector<const Parameter*>& parameters,
+                                  const v1::ReadSessionRequest& request,
+                                  v1::ReadSessionResponse& response) {
+  std::vector<Excerpt> excerpts;
+  const auto add = [&](v1::Tensor& message, absl::string_view name, const Parameter& parameter,
+                       const Buffer& array) {
+    const auto chosen = request.rows().find(parameter.name);
+    const auto rows =
+        chosen == request.rows().end() ? std::nullopt : std::optional(FromProto(chosen->second));
+    Describe(name, parameter.dtype, ShapeOfRows(parameter, rows), rows, message);
+    excerpts.push_back({&parameter, &array, rows});
+  };
+  if (request.contents() != v1::CONTENTS_STATE) {
+    for (const Parameter* parameter : parameters) {
+      add(*response.add_parameters(), parameter->name, *parameter, parameter->values);
+    }
+    if (request.contents() != v1::CONTENTS_ALL) return excerpts;
   }
   for (const Parameter* parameter : parameters) {
-    if (request.contents() != v1::CONTENTS_STATE && request.contents() != v1::CONTENTS_ALL) break;
     v1::TensorState& state = *response.add_state();
     state.set_name(parameter->name);
+    state.set_steps(parameter->steps);
     for (size_t slot = 0; slot < kMaxSlots; ++slot) {
       if (!parameter->slots[slot]) continue;
-      tensors.Add(*state.add_slots(), optimizer.settings().rule().slots[slot].name, *parameter,
-                  parameter->dtype, request.encoding());
-      arrays.push_back(&parameter->slots[slot]);
+      add(*state.add_slots(), optimizer.SettingsOf(*parameter).rule().slots[slot].name, *parameter,
+          parameter->slots[slot]);
     }
   }
-  return arrays;
+  return excerpts;
 }
 
 }  // namespace
 
 Answer<v1::GetSessionResponse> Sessions::Handle(const v1::GetSessionRequest& request,
-                                                Payload /*payload*/) {
+                                                Envelope /*envelope*/) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   WithPayload<v1::GetSessionResponse> reply;
@@ -55,7 +81,7 @@ Answer<v1::GetSessionResponse> Sessions::Handle(const v1::GetSessionRequest& req
 }
 
 Answer<v1::ListSessionsResponse> Sessions::Handle(const v1::ListSessionsRequest& request,
-                                                  Payload /*payload*/) {
+                                                  Envelope /*envelope*/) {
   if (request.page_size() < 0) {
     co_return Error(reason::kInvalidRequest, "page_size is ", request.page_size(),
                     "; it cannot be negative");
@@ -80,27 +106,42 @@ Answer<v1::ListSessionsResponse> Sessions::Handle(const v1::ListSessionsRequest&
 }
 
 Answer<v1::ReadSessionResponse> Sessions::Handle(const v1::ReadSessionRequest& request,
-                                                 Payload /*payload*/) {
+                                                 Envelope envelope) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
+  STEPWELL_CO_RETURN_IF_ERROR(CheckRead(turn->session->optimizer, request));
+  const absl::Time deadline = request.has_wait_seconds()
+                                  ? absl::Now() + absl::Seconds(request.wait_seconds())
+                                  : absl::InfiniteFuture();
+  while (request.has_after_step() && turn->session->step <= request.after_step() &&
+         absl::Now() < deadline) {
+    Waiter waiter;
+    STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Wait(turn, waiter, deadline, envelope.cancelled));
+  }
+
+  const Optimizer& optimizer = turn->session->optimizer;
+  const std::vector<absl::string_view> names(request.names().begin(), request.names().end());
+  STEPWELL_CO_ASSIGN_OR_RETURN(const auto parameters, optimizer.Select(names));
   WithPayload<v1::ReadSessionResponse> reply;
   reply.message.set_step(turn->session->step);
-  ReplyTensors tensors;
-  STEPWELL_CO_ASSIGN_OR_RETURN(
-      const auto arrays, DescribeRead(turn->session->optimizer, request, reply.message, tensors));
-  STEPWELL_CO_RETURN_IF_ERROR(tensors.CheckSize(reply.message));
+  const std::vector<Excerpt> excerpts = DescribeRead(optimizer, parameters, request, reply.message);
+  const ReplyTensors tensors(reply.message);
+  STEPWELL_CO_RETURN_IF_ERROR(tensors.CheckSize(request.encoding()));
   // The reply is a copy, so that a slow reader does not hold up the session.
   STEPWELL_CO_ASSIGN_OR_RETURN(Payload copy,
                                co_await budget_.Allocate(tensors.bytes(), "the reply"));
   co_await executor_.EnterFor(tensors.bytes());
   const std::vector<std::byte*> places = tensors.Place(copy);
-  for (size_t i = 0; i < arrays.size(); ++i) std::ranges::copy(arrays[i]->bytes(), places[i]);
-  reply.payload = tensors.Encode(std::move(copy));
+  for (size_t i = 0; i < excerpts.size(); ++i) {
+    const Excerpt& excerpt = excerpts[i];
+    ReadRows(*excerpt.parameter, *excerpt.array, excerpt.rows, excerpt.parameter->dtype, places[i]);
+  }
+  reply.payload = tensors.Encode(std::move(copy), request.encoding());
   co_return reply;
 }
 
 Answer<v1::ExportSessionResponse> Sessions::Handle(const v1::ExportSessionRequest& request,
-                                                   Payload /*payload*/) {
+                                                   Envelope /*envelope*/) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   co_await executor_.Enter();
@@ -118,7 +159,7 @@ Task<absl::StatusOr<SessionCopy>> Sessions::Copy(const std::string& id,
   const Session& original = turn.session();
   STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
                                co_await budget_.Reserve(original.Footprint(), "the copy"));
-  co_await executor_.EnterFor(original.ArrayBytes());
+  co_await executor_.EnterFor(original.optimizer.ArrayBytes());
   SessionCopy copy{std::move(memory), {id, original.optimizer.Clone(), original.settings}};
   copy.session.incarnation = original.incarnation;
   copy.session.step = original.step;

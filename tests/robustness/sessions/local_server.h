@@ -22,7 +22,7 @@ class LocalServer {
   // The request's tensors must hold their own elements.
   template <class Request>
   auto Call(const Request& request) {
-    auto reply = server::Launch(sessions_.Handle(request, server::Payload())).get();
+    auto reply = server::Launch(sessions_.Handle(request, server::Envelope())).get();
     using Result = absl::StatusOr<decltype(reply->message)>;
     return reply.ok() ? Result(std::move(reply->message)) : Result(reply.status());
   }

@@ -1,3 +1,4 @@
+from stepwell.v1 import schedule_pb2 as _schedule_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
@@ -33,6 +34,22 @@ class AdaGrad(_message.Message):
     maximize: bool
     weight_decay: float
     def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., eps: _Optional[float] = ..., lr_decay: _Optional[float] = ..., initial_accumulator_value: _Optional[float] = ...) -> None: ...
+
+class AdaMax(_message.Message):
+    __slots__ = ["beta1", "beta2", "eps", "lr", "maximize", "weight_decay"]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    beta1: float
+    beta2: float
+    eps: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ...) -> None: ...
 
 class Adam(_message.Message):
     __slots__ = ["amsgrad", "beta1", "beta2", "eps", "lr", "maximize", "weight_decay"]
@@ -70,6 +87,20 @@ class AdamW(_message.Message):
     weight_decay: float
     def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ..., amsgrad: bool = ...) -> None: ...
 
+class Lion(_message.Message):
+    __slots__ = ["beta1", "beta2", "lr", "maximize", "weight_decay"]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    beta1: float
+    beta2: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ...) -> None: ...
+
 class Momentum(_message.Message):
     __slots__ = ["form", "lr", "maximize", "momentum", "weight_decay"]
     FORM_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +114,24 @@ class Momentum(_message.Message):
     momentum: float
     weight_decay: float
     def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., momentum: _Optional[float] = ..., form: _Optional[str] = ...) -> None: ...
+
+class NAdam(_message.Message):
+    __slots__ = ["beta1", "beta2", "eps", "lr", "maximize", "momentum_decay", "weight_decay"]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_DECAY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    beta1: float
+    beta2: float
+    eps: float
+    lr: float
+    maximize: bool
+    momentum_decay: float
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ..., momentum_decay: _Optional[float] = ...) -> None: ...
 
 class Nesterov(_message.Message):
     __slots__ = ["form", "lr", "maximize", "momentum", "weight_decay"]
@@ -99,24 +148,52 @@ class Nesterov(_message.Message):
     def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., momentum: _Optional[float] = ..., form: _Optional[str] = ...) -> None: ...
 
 class Optimizer(_message.Message):
-    __slots__ = ["adadelta", "adagrad", "adam", "adamw", "momentum", "nesterov", "rmsprop", "sgd"]
+    __slots__ = ["adadelta", "adagrad", "adam", "adamax", "adamw", "lion", "momentum", "nadam", "nesterov", "radam", "rmsprop", "schedule", "sgd", "yogi"]
     ADADELTA_FIELD_NUMBER: _ClassVar[int]
     ADAGRAD_FIELD_NUMBER: _ClassVar[int]
+    ADAMAX_FIELD_NUMBER: _ClassVar[int]
     ADAMW_FIELD_NUMBER: _ClassVar[int]
     ADAM_FIELD_NUMBER: _ClassVar[int]
+    LION_FIELD_NUMBER: _ClassVar[int]
     MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    NADAM_FIELD_NUMBER: _ClassVar[int]
     NESTEROV_FIELD_NUMBER: _ClassVar[int]
+    RADAM_FIELD_NUMBER: _ClassVar[int]
     RMSPROP_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_FIELD_NUMBER: _ClassVar[int]
     SGD_FIELD_NUMBER: _ClassVar[int]
+    YOGI_FIELD_NUMBER: _ClassVar[int]
     adadelta: AdaDelta
     adagrad: AdaGrad
     adam: Adam
+    adamax: AdaMax
     adamw: AdamW
+    lion: Lion
     momentum: Momentum
+    nadam: NAdam
     nesterov: Nesterov
+    radam: RAdam
     rmsprop: RmsProp
+    schedule: _schedule_pb2.Schedule
     sgd: Sgd
-    def __init__(self, sgd: _Optional[_Union[Sgd, _Mapping]] = ..., momentum: _Optional[_Union[Momentum, _Mapping]] = ..., nesterov: _Optional[_Union[Nesterov, _Mapping]] = ..., adagrad: _Optional[_Union[AdaGrad, _Mapping]] = ..., rmsprop: _Optional[_Union[RmsProp, _Mapping]] = ..., adadelta: _Optional[_Union[AdaDelta, _Mapping]] = ..., adam: _Optional[_Union[Adam, _Mapping]] = ..., adamw: _Optional[_Union[AdamW, _Mapping]] = ...) -> None: ...
+    yogi: Yogi
+    def __init__(self, sgd: _Optional[_Union[Sgd, _Mapping]] = ..., momentum: _Optional[_Union[Momentum, _Mapping]] = ..., nesterov: _Optional[_Union[Nesterov, _Mapping]] = ..., adagrad: _Optional[_Union[AdaGrad, _Mapping]] = ..., rmsprop: _Optional[_Union[RmsProp, _Mapping]] = ..., adadelta: _Optional[_Union[AdaDelta, _Mapping]] = ..., adam: _Optional[_Union[Adam, _Mapping]] = ..., adamw: _Optional[_Union[AdamW, _Mapping]] = ..., adamax: _Optional[_Union[AdaMax, _Mapping]] = ..., nadam: _Optional[_Union[NAdam, _Mapping]] = ..., radam: _Optional[_Union[RAdam, _Mapping]] = ..., lion: _Optional[_Union[Lion, _Mapping]] = ..., yogi: _Optional[_Union[Yogi, _Mapping]] = ..., schedule: _Optional[_Union[_schedule_pb2.Schedule, _Mapping]] = ...) -> None: ...
+
+class RAdam(_message.Message):
+    __slots__ = ["beta1", "beta2", "eps", "lr", "maximize", "weight_decay"]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    beta1: float
+    beta2: float
+    eps: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ...) -> None: ...
 
 class RmsProp(_message.Message):
     __slots__ = ["alpha", "centered", "eps", "eps_in_sqrt", "lr", "maximize", "momentum", "weight_decay"]
@@ -147,3 +224,21 @@ class Sgd(_message.Message):
     maximize: bool
     weight_decay: float
     def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ...) -> None: ...
+
+class Yogi(_message.Message):
+    __slots__ = ["beta1", "beta2", "eps", "initial_accumulator_value", "lr", "maximize", "weight_decay"]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_ACCUMULATOR_VALUE_FIELD_NUMBER: _ClassVar[int]
+    LR_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    beta1: float
+    beta2: float
+    eps: float
+    initial_accumulator_value: float
+    lr: float
+    maximize: bool
+    weight_decay: float
+    def __init__(self, lr: _Optional[float] = ..., weight_decay: _Optional[float] = ..., maximize: bool = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., eps: _Optional[float] = ..., initial_accumulator_value: _Optional[float] = ...) -> None: ...

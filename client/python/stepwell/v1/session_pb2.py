@@ -12,10 +12,11 @@ _sym_db = _symbol_database.Default()
 
 
 from stepwell.v1 import optimizer_pb2 as stepwell_dot_v1_dot_optimizer__pb2
+from stepwell.v1 import schedule_pb2 as stepwell_dot_v1_dot_schedule__pb2
 from stepwell.v1 import tensor_pb2 as stepwell_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepwell/v1/session.proto\x12\x0bstepwell.v1\x1a\x1bstepwell/v1/optimizer.proto\x1a\x18stepwell/v1/tensor.proto\"\xbe\x01\n\x0fSessionSettings\x12+\n\ndurability\x18\x01 \x01(\x0e\x32\x17.stepwell.v1.Durability\x12!\n\x14\x65xpire_after_seconds\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12%\n\x18remember_writers_seconds\x18\x03 \x01(\x01H\x01\x88\x01\x01\x42\x17\n\x15_expire_after_secondsB\x1b\n\x19_remember_writers_seconds\"\x80\x01\n\nTensorInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x05\x64type\x18\x02 \x01(\x0e\x32\x12.stepwell.v1.DType\x12\r\n\x05shape\x18\x03 \x03(\x03\x12#\n\x06\x62ounds\x18\x04 \x01(\x0b\x32\x13.stepwell.v1.Bounds\x12\r\n\x05steps\x18\x05 \x01(\x04\"\xc5\x01\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\x04\x12)\n\toptimizer\x18\x04 \x01(\x0b\x32\x16.stepwell.v1.Optimizer\x12(\n\x07tensors\x18\x05 \x03(\x0b\x32\x17.stepwell.v1.TensorInfo\x12.\n\x08settings\x18\x06 \x01(\x0b\x32\x1c.stepwell.v1.SessionSettings\"\x8f\x01\n\x0eSessionSummary\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x04\x12\x0c\n\x04rule\x18\x03 \x01(\t\x12\x14\n\x0ctensor_count\x18\x04 \x01(\x04\x12\x17\n\x0fparameter_count\x18\x05 \x01(\x04\x12\r\n\x05\x62ytes\x18\x06 \x01(\x04\x12\x0f\n\x07\x64\x61maged\x18\x07 \x01(\x08\"S\n\x07WriteId\x12\x0e\n\x06writer\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12\x17\n\nknown_step\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\r\n\x0b_known_step*^\n\nDurability\x12\x1a\n\x16\x44URABILITY_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44URABILITY_EVERY_STEP\x10\x01\x12\x19\n\x15\x44URABILITY_CHECKPOINT\x10\x02\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepwell/v1/session.proto\x12\x0bstepwell.v1\x1a\x1bstepwell/v1/optimizer.proto\x1a\x1astepwell/v1/schedule.proto\x1a\x18stepwell/v1/tensor.proto\"\xec\x02\n\x0fSessionSettings\x12+\n\ndurability\x18\x01 \x01(\x0e\x32\x17.stepwell.v1.Durability\x12!\n\x14\x65xpire_after_seconds\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12%\n\x18remember_writers_seconds\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x1a\n\rmax_staleness\x18\x04 \x01(\x04H\x02\x88\x01\x01\x12\x14\n\x07workers\x18\x05 \x01(\rH\x03\x88\x01\x01\x12\x13\n\x06quorum\x18\x06 \x01(\rH\x04\x88\x01\x01\x12\"\n\x15round_timeout_seconds\x18\x07 \x01(\x01H\x05\x88\x01\x01\x42\x17\n\x15_expire_after_secondsB\x1b\n\x19_remember_writers_secondsB\x10\n\x0e_max_stalenessB\n\n\x08_workersB\t\n\x07_quorumB\x18\n\x16_round_timeout_seconds\"\x8f\x01\n\nTensorInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x05\x64type\x18\x02 \x01(\x0e\x32\x12.stepwell.v1.DType\x12\r\n\x05shape\x18\x03 \x03(\x03\x12#\n\x06\x62ounds\x18\x04 \x01(\x0b\x32\x13.stepwell.v1.Bounds\x12\r\n\x05steps\x18\x05 \x01(\x04\x12\r\n\x05group\x18\x06 \x01(\r\"D\n\x08\x43lipping\x12\x12\n\x05value\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04norm\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_valueB\x07\n\x05_norm\"g\n\tGroupInfo\x12)\n\toptimizer\x18\x01 \x01(\x0b\x32\x16.stepwell.v1.Optimizer\x12/\n\x08progress\x18\x02 \x01(\x0b\x32\x1d.stepwell.v1.ScheduleProgress\"\x96\x02\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\x04\x12)\n\toptimizer\x18\x04 \x01(\x0b\x32\x16.stepwell.v1.Optimizer\x12(\n\x07tensors\x18\x05 \x03(\x0b\x32\x17.stepwell.v1.TensorInfo\x12.\n\x08settings\x18\x06 \x01(\x0b\x32\x1c.stepwell.v1.SessionSettings\x12&\n\x06groups\x18\x07 \x03(\x0b\x32\x16.stepwell.v1.GroupInfo\x12\'\n\x08\x63lipping\x18\x08 \x01(\x0b\x32\x15.stepwell.v1.Clipping\"\x8f\x01\n\x0eSessionSummary\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x04\x12\x0c\n\x04rule\x18\x03 \x01(\t\x12\x14\n\x0ctensor_count\x18\x04 \x01(\x04\x12\x17\n\x0fparameter_count\x18\x05 \x01(\x04\x12\r\n\x05\x62ytes\x18\x06 \x01(\x04\x12\x0f\n\x07\x64\x61maged\x18\x07 \x01(\x08\"S\n\x07WriteId\x12\x0e\n\x06writer\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12\x17\n\nknown_step\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\r\n\x0b_known_step*^\n\nDurability\x12\x1a\n\x16\x44URABILITY_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44URABILITY_EVERY_STEP\x10\x01\x12\x19\n\x15\x44URABILITY_CHECKPOINT\x10\x02\x42\x02P\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepwell.v1.session_pb2', globals())
@@ -23,16 +24,20 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   DESCRIPTOR._serialized_options = b'P\001'
-  _DURABILITY._serialized_start=852
-  _DURABILITY._serialized_end=946
-  _SESSIONSETTINGS._serialized_start=98
-  _SESSIONSETTINGS._serialized_end=288
-  _TENSORINFO._serialized_start=291
-  _TENSORINFO._serialized_end=419
-  _SESSION._serialized_start=422
-  _SESSION._serialized_end=619
-  _SESSIONSUMMARY._serialized_start=622
-  _SESSIONSUMMARY._serialized_end=765
-  _WRITEID._serialized_start=767
-  _WRITEID._serialized_end=850
+  _DURABILITY._serialized_start=1325
+  _DURABILITY._serialized_end=1419
+  _SESSIONSETTINGS._serialized_start=126
+  _SESSIONSETTINGS._serialized_end=490
+  _TENSORINFO._serialized_start=493
+  _TENSORINFO._serialized_end=636
+  _CLIPPING._serialized_start=638
+  _CLIPPING._serialized_end=706
+  _GROUPINFO._serialized_start=708
+  _GROUPINFO._serialized_end=811
+  _SESSION._serialized_start=814
+  _SESSION._serialized_end=1092
+  _SESSIONSUMMARY._serialized_start=1095
+  _SESSIONSUMMARY._serialized_end=1238
+  _WRITEID._serialized_start=1240
+  _WRITEID._serialized_end=1323
 # @@protoc_insertion_point(module_scope)

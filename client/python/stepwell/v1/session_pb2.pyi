@@ -1,4 +1,5 @@
 from stepwell.v1 import optimizer_pb2 as _optimizer_pb2
+from stepwell.v1 import schedule_pb2 as _schedule_pb2
 from stepwell.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -11,31 +12,59 @@ DURABILITY_CHECKPOINT: Durability
 DURABILITY_EVERY_STEP: Durability
 DURABILITY_UNSPECIFIED: Durability
 
+class Clipping(_message.Message):
+    __slots__ = ["norm", "value"]
+    NORM_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    norm: float
+    value: float
+    def __init__(self, value: _Optional[float] = ..., norm: _Optional[float] = ...) -> None: ...
+
+class GroupInfo(_message.Message):
+    __slots__ = ["optimizer", "progress"]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    optimizer: _optimizer_pb2.Optimizer
+    progress: _schedule_pb2.ScheduleProgress
+    def __init__(self, optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., progress: _Optional[_Union[_schedule_pb2.ScheduleProgress, _Mapping]] = ...) -> None: ...
+
 class Session(_message.Message):
-    __slots__ = ["incarnation", "optimizer", "session_id", "settings", "step", "tensors"]
+    __slots__ = ["clipping", "groups", "incarnation", "optimizer", "session_id", "settings", "step", "tensors"]
+    CLIPPING_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
+    clipping: Clipping
+    groups: _containers.RepeatedCompositeFieldContainer[GroupInfo]
     incarnation: str
     optimizer: _optimizer_pb2.Optimizer
     session_id: str
     settings: SessionSettings
     step: int
     tensors: _containers.RepeatedCompositeFieldContainer[TensorInfo]
-    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., step: _Optional[int] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., settings: _Optional[_Union[SessionSettings, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., step: _Optional[int] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., settings: _Optional[_Union[SessionSettings, _Mapping]] = ..., groups: _Optional[_Iterable[_Union[GroupInfo, _Mapping]]] = ..., clipping: _Optional[_Union[Clipping, _Mapping]] = ...) -> None: ...
 
 class SessionSettings(_message.Message):
-    __slots__ = ["durability", "expire_after_seconds", "remember_writers_seconds"]
+    __slots__ = ["durability", "expire_after_seconds", "max_staleness", "quorum", "remember_writers_seconds", "round_timeout_seconds", "workers"]
     DURABILITY_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_AFTER_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MAX_STALENESS_FIELD_NUMBER: _ClassVar[int]
+    QUORUM_FIELD_NUMBER: _ClassVar[int]
     REMEMBER_WRITERS_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    ROUND_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
     durability: Durability
     expire_after_seconds: float
+    max_staleness: int
+    quorum: int
     remember_writers_seconds: float
-    def __init__(self, durability: _Optional[_Union[Durability, str]] = ..., expire_after_seconds: _Optional[float] = ..., remember_writers_seconds: _Optional[float] = ...) -> None: ...
+    round_timeout_seconds: float
+    workers: int
+    def __init__(self, durability: _Optional[_Union[Durability, str]] = ..., expire_after_seconds: _Optional[float] = ..., remember_writers_seconds: _Optional[float] = ..., max_staleness: _Optional[int] = ..., workers: _Optional[int] = ..., quorum: _Optional[int] = ..., round_timeout_seconds: _Optional[float] = ...) -> None: ...
 
 class SessionSummary(_message.Message):
     __slots__ = ["bytes", "damaged", "parameter_count", "rule", "session_id", "step", "tensor_count"]
@@ -56,18 +85,20 @@ class SessionSummary(_message.Message):
     def __init__(self, session_id: _Optional[str] = ..., step: _Optional[int] = ..., rule: _Optional[str] = ..., tensor_count: _Optional[int] = ..., parameter_count: _Optional[int] = ..., bytes: _Optional[int] = ..., damaged: bool = ...) -> None: ...
 
 class TensorInfo(_message.Message):
-    __slots__ = ["bounds", "dtype", "name", "shape", "steps"]
+    __slots__ = ["bounds", "dtype", "group", "name", "shape", "steps"]
     BOUNDS_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     bounds: _tensor_pb2.Bounds
     dtype: _tensor_pb2.DType
+    group: int
     name: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     steps: int
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., bounds: _Optional[_Union[_tensor_pb2.Bounds, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., bounds: _Optional[_Union[_tensor_pb2.Bounds, _Mapping]] = ..., steps: _Optional[int] = ..., group: _Optional[int] = ...) -> None: ...
 
 class WriteId(_message.Message):
     __slots__ = ["known_step", "sequence", "writer"]

@@ -36,7 +36,7 @@ class CloneSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
 
 class CreateSessionRequest(_message.Message):
-    __slots__ = ["bounds", "exist_ok", "optimizer", "parameters", "request_id", "session_id", "settings"]
+    __slots__ = ["bounds", "clipping", "exist_ok", "generated", "groups", "optimizer", "parameters", "request_id", "session_id", "settings"]
     class BoundsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -45,20 +45,26 @@ class CreateSessionRequest(_message.Message):
         value: _tensor_pb2.Bounds
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Bounds, _Mapping]] = ...) -> None: ...
     BOUNDS_FIELD_NUMBER: _ClassVar[int]
+    CLIPPING_FIELD_NUMBER: _ClassVar[int]
     EXIST_OK_FIELD_NUMBER: _ClassVar[int]
+    GENERATED_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     bounds: _containers.MessageMap[str, _tensor_pb2.Bounds]
+    clipping: _session_pb2.Clipping
     exist_ok: bool
+    generated: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.GeneratedTensor]
+    groups: _containers.RepeatedCompositeFieldContainer[ParameterGroup]
     optimizer: _optimizer_pb2.Optimizer
     parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
     request_id: str
     session_id: str
     settings: _session_pb2.SessionSettings
-    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., bounds: _Optional[_Mapping[str, _tensor_pb2.Bounds]] = ..., settings: _Optional[_Union[_session_pb2.SessionSettings, _Mapping]] = ..., exist_ok: bool = ..., request_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., bounds: _Optional[_Mapping[str, _tensor_pb2.Bounds]] = ..., settings: _Optional[_Union[_session_pb2.SessionSettings, _Mapping]] = ..., exist_ok: bool = ..., request_id: _Optional[str] = ..., groups: _Optional[_Iterable[_Union[ParameterGroup, _Mapping]]] = ..., clipping: _Optional[_Union[_session_pb2.Clipping, _Mapping]] = ..., generated: _Optional[_Iterable[_Union[_tensor_pb2.GeneratedTensor, _Mapping]]] = ...) -> None: ...
 
 class CreateSessionResponse(_message.Message):
     __slots__ = ["created", "session"]
@@ -138,19 +144,53 @@ class ListSessionsResponse(_message.Message):
     sessions: _containers.RepeatedCompositeFieldContainer[_session_pb2.SessionSummary]
     def __init__(self, sessions: _Optional[_Iterable[_Union[_session_pb2.SessionSummary, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
+class OptionValues(_message.Message):
+    __slots__ = ["values"]
+    class ValuesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.ScalarMap[str, float]
+    def __init__(self, values: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class ParameterGroup(_message.Message):
+    __slots__ = ["names", "optimizer"]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    optimizer: _optimizer_pb2.Optimizer
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ...) -> None: ...
+
 class ReadSessionRequest(_message.Message):
-    __slots__ = ["contents", "encoding", "incarnation", "names", "session_id"]
+    __slots__ = ["after_step", "contents", "encoding", "incarnation", "names", "rows", "session_id", "wait_seconds"]
+    class RowsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Rows
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Rows, _Mapping]] = ...) -> None: ...
+    AFTER_STEP_FIELD_NUMBER: _ClassVar[int]
     CONTENTS_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    after_step: int
     contents: Contents
     encoding: _tensor_pb2.Encoding
     incarnation: str
     names: _containers.RepeatedScalarFieldContainer[str]
+    rows: _containers.MessageMap[str, _tensor_pb2.Rows]
     session_id: str
-    def __init__(self, session_id: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., contents: _Optional[_Union[Contents, str]] = ..., encoding: _Optional[_Union[_tensor_pb2.Encoding, str]] = ..., incarnation: _Optional[str] = ...) -> None: ...
+    wait_seconds: float
+    def __init__(self, session_id: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., contents: _Optional[_Union[Contents, str]] = ..., encoding: _Optional[_Union[_tensor_pb2.Encoding, str]] = ..., incarnation: _Optional[str] = ..., rows: _Optional[_Mapping[str, _tensor_pb2.Rows]] = ..., after_step: _Optional[int] = ..., wait_seconds: _Optional[float] = ...) -> None: ...
 
 class ReadSessionResponse(_message.Message):
     __slots__ = ["parameters", "state", "step"]
@@ -181,16 +221,18 @@ class ResetStateResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
 
 class SetOptionsRequest(_message.Message):
-    __slots__ = ["incarnation", "optimizer", "session_id", "write_id"]
+    __slots__ = ["group", "incarnation", "optimizer", "session_id", "write_id"]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    group: int
     incarnation: str
     optimizer: _optimizer_pb2.Optimizer
     session_id: str
     write_id: _session_pb2.WriteId
-    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., optimizer: _Optional[_Union[_optimizer_pb2.Optimizer, _Mapping]] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ..., group: _Optional[int] = ...) -> None: ...
 
 class SetOptionsResponse(_message.Message):
     __slots__ = ["session"]
@@ -199,18 +241,20 @@ class SetOptionsResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[_session_pb2.Session, _Mapping]] = ...) -> None: ...
 
 class SetParametersRequest(_message.Message):
-    __slots__ = ["expected_step", "incarnation", "parameters", "session_id", "write_id"]
+    __slots__ = ["expected_step", "incarnation", "parameters", "session_id", "state", "write_id"]
     EXPECTED_STEP_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
     WRITE_ID_FIELD_NUMBER: _ClassVar[int]
     expected_step: int
     incarnation: str
     parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
     session_id: str
+    state: _containers.RepeatedCompositeFieldContainer[TensorState]
     write_id: _session_pb2.WriteId
-    def __init__(self, session_id: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., expected_step: _Optional[int] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., expected_step: _Optional[int] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ..., state: _Optional[_Iterable[_Union[TensorState, _Mapping]]] = ...) -> None: ...
 
 class SetParametersResponse(_message.Message):
     __slots__ = ["repeated", "step"]
@@ -221,38 +265,63 @@ class SetParametersResponse(_message.Message):
     def __init__(self, step: _Optional[int] = ..., repeated: bool = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ["gradients", "incarnation", "lr", "reply", "reply_dtype", "session_id", "write_id"]
+    __slots__ = ["based_on_step", "gradients", "group_options", "incarnation", "loss", "lr", "options", "reply", "reply_dtype", "session_id", "weight", "worker", "write_id"]
+    class OptionsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    BASED_ON_STEP_FIELD_NUMBER: _ClassVar[int]
     GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    GROUP_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
     LR_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
     REPLY_DTYPE_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
     WRITE_ID_FIELD_NUMBER: _ClassVar[int]
+    based_on_step: int
     gradients: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    group_options: _containers.RepeatedCompositeFieldContainer[OptionValues]
     incarnation: str
+    loss: float
     lr: float
+    options: _containers.ScalarMap[str, float]
     reply: Reply
     reply_dtype: _tensor_pb2.DType
     session_id: str
+    weight: float
+    worker: str
     write_id: _session_pb2.WriteId
-    def __init__(self, session_id: _Optional[str] = ..., gradients: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., reply: _Optional[_Union[Reply, str]] = ..., reply_dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., lr: _Optional[float] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., gradients: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., reply: _Optional[_Union[Reply, str]] = ..., reply_dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., lr: _Optional[float] = ..., incarnation: _Optional[str] = ..., write_id: _Optional[_Union[_session_pb2.WriteId, _Mapping]] = ..., options: _Optional[_Mapping[str, float]] = ..., group_options: _Optional[_Iterable[_Union[OptionValues, _Mapping]]] = ..., loss: _Optional[float] = ..., based_on_step: _Optional[int] = ..., worker: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ["gradient_norm", "lr", "parameters", "repeated", "step", "updates"]
+    __slots__ = ["contributors", "gradient_norm", "group_lrs", "lr", "parameters", "repeated", "staleness", "step", "updates"]
+    CONTRIBUTORS_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_NORM_FIELD_NUMBER: _ClassVar[int]
+    GROUP_LRS_FIELD_NUMBER: _ClassVar[int]
     LR_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     REPEATED_FIELD_NUMBER: _ClassVar[int]
+    STALENESS_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
+    contributors: int
     gradient_norm: float
+    group_lrs: _containers.RepeatedScalarFieldContainer[float]
     lr: float
     parameters: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
     repeated: bool
+    staleness: int
     step: int
     updates: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
-    def __init__(self, step: _Optional[int] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., updates: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., repeated: bool = ..., lr: _Optional[float] = ..., gradient_norm: _Optional[float] = ...) -> None: ...
+    def __init__(self, step: _Optional[int] = ..., parameters: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., updates: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., repeated: bool = ..., lr: _Optional[float] = ..., gradient_norm: _Optional[float] = ..., group_lrs: _Optional[_Iterable[float]] = ..., staleness: _Optional[int] = ..., contributors: _Optional[int] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
     __slots__ = ["chunk", "create_session", "export_session", "import_session", "payload_size", "read_session", "set_parameters", "step"]
@@ -295,12 +364,14 @@ class StreamResponse(_message.Message):
     def __init__(self, step: _Optional[_Union[StepResponse, _Mapping]] = ..., create_session: _Optional[_Union[CreateSessionResponse, _Mapping]] = ..., read_session: _Optional[_Union[ReadSessionResponse, _Mapping]] = ..., set_parameters: _Optional[_Union[SetParametersResponse, _Mapping]] = ..., export_session: _Optional[_Union[ExportSessionResponse, _Mapping]] = ..., import_session: _Optional[_Union[ImportSessionResponse, _Mapping]] = ..., payload_size: _Optional[int] = ..., chunk: _Optional[bytes] = ...) -> None: ...
 
 class TensorState(_message.Message):
-    __slots__ = ["name", "slots"]
+    __slots__ = ["name", "slots", "steps"]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
     name: str
     slots: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
-    def __init__(self, name: _Optional[str] = ..., slots: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ...) -> None: ...
+    steps: int
+    def __init__(self, name: _Optional[str] = ..., slots: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class Reply(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

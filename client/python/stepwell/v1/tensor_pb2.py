@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stepwell/v1/tensor.proto\x12\x0bstepwell.v1\"f\n\x06Tensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x05\x64type\x18\x02 \x01(\x0e\x32\x12.stepwell.v1.DType\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"D\n\x06\x42ounds\x12\x12\n\x05lower\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05upper\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_lowerB\x08\n\x06_upper*k\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x11\n\rDTYPE_FLOAT16\x10\x03\x12\x12\n\x0e\x44TYPE_BFLOAT16\x10\x04*b\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NCODING_VALUES\x10\x01\x12\x11\n\rENCODING_DATA\x10\x02\x12\x14\n\x10\x45NCODING_PAYLOAD\x10\x03\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stepwell/v1/tensor.proto\x12\x0bstepwell.v1\"\x87\x01\n\x06Tensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x05\x64type\x18\x02 \x01(\x0e\x32\x12.stepwell.v1.DType\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x1f\n\x04rows\x18\x06 \x01(\x0b\x32\x11.stepwell.v1.Rows\"D\n\x06\x42ounds\x12\x12\n\x05lower\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05upper\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_lowerB\x08\n\x06_upper\"\x17\n\x04Rows\x12\x0f\n\x07indices\x18\x01 \x03(\x03\"\xbb\x02\n\x0fGeneratedTensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x05\x64type\x18\x02 \x01(\x0e\x32\x12.stepwell.v1.DType\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x12\n\x08\x63onstant\x18\x04 \x01(\x01H\x00\x12\x37\n\x07uniform\x18\x05 \x01(\x0b\x32$.stepwell.v1.GeneratedTensor.UniformH\x00\x12\x35\n\x06normal\x18\x06 \x01(\x0b\x32#.stepwell.v1.GeneratedTensor.NormalH\x00\x12\x0c\n\x04seed\x18\x07 \x01(\x04\x1a$\n\x07Uniform\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x1a&\n\x06Normal\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x0e\n\x06stddev\x18\x02 \x01(\x01\x42\x08\n\x06values*k\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x11\n\rDTYPE_FLOAT16\x10\x03\x12\x12\n\x0e\x44TYPE_BFLOAT16\x10\x04*b\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NCODING_VALUES\x10\x01\x12\x11\n\rENCODING_DATA\x10\x02\x12\x14\n\x10\x45NCODING_PAYLOAD\x10\x03\x42\x02P\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepwell.v1.tensor_pb2', globals())
@@ -21,12 +21,20 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   DESCRIPTOR._serialized_options = b'P\001'
-  _DTYPE._serialized_start=215
-  _DTYPE._serialized_end=322
-  _ENCODING._serialized_start=324
-  _ENCODING._serialized_end=422
-  _TENSOR._serialized_start=41
-  _TENSOR._serialized_end=143
-  _BOUNDS._serialized_start=145
-  _BOUNDS._serialized_end=213
+  _DTYPE._serialized_start=592
+  _DTYPE._serialized_end=699
+  _ENCODING._serialized_start=701
+  _ENCODING._serialized_end=799
+  _TENSOR._serialized_start=42
+  _TENSOR._serialized_end=177
+  _BOUNDS._serialized_start=179
+  _BOUNDS._serialized_end=247
+  _ROWS._serialized_start=249
+  _ROWS._serialized_end=272
+  _GENERATEDTENSOR._serialized_start=275
+  _GENERATEDTENSOR._serialized_end=590
+  _GENERATEDTENSOR_UNIFORM._serialized_start=504
+  _GENERATEDTENSOR_UNIFORM._serialized_end=540
+  _GENERATEDTENSOR_NORMAL._serialized_start=542
+  _GENERATEDTENSOR_NORMAL._serialized_end=580
 # @@protoc_insertion_point(module_scope)

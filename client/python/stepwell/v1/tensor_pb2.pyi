@@ -2,7 +2,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 DTYPE_BFLOAT16: DType
@@ -23,19 +23,59 @@ class Bounds(_message.Message):
     upper: float
     def __init__(self, lower: _Optional[float] = ..., upper: _Optional[float] = ...) -> None: ...
 
+class GeneratedTensor(_message.Message):
+    __slots__ = ["constant", "dtype", "name", "normal", "seed", "shape", "uniform"]
+    class Normal(_message.Message):
+        __slots__ = ["mean", "stddev"]
+        MEAN_FIELD_NUMBER: _ClassVar[int]
+        STDDEV_FIELD_NUMBER: _ClassVar[int]
+        mean: float
+        stddev: float
+        def __init__(self, mean: _Optional[float] = ..., stddev: _Optional[float] = ...) -> None: ...
+    class Uniform(_message.Message):
+        __slots__ = ["high", "low"]
+        HIGH_FIELD_NUMBER: _ClassVar[int]
+        LOW_FIELD_NUMBER: _ClassVar[int]
+        high: float
+        low: float
+        def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+    CONSTANT_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NORMAL_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    UNIFORM_FIELD_NUMBER: _ClassVar[int]
+    constant: float
+    dtype: DType
+    name: str
+    normal: GeneratedTensor.Normal
+    seed: int
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    uniform: GeneratedTensor.Uniform
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., constant: _Optional[float] = ..., uniform: _Optional[_Union[GeneratedTensor.Uniform, _Mapping]] = ..., normal: _Optional[_Union[GeneratedTensor.Normal, _Mapping]] = ..., seed: _Optional[int] = ...) -> None: ...
+
+class Rows(_message.Message):
+    __slots__ = ["indices"]
+    INDICES_FIELD_NUMBER: _ClassVar[int]
+    indices: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, indices: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Tensor(_message.Message):
-    __slots__ = ["data", "dtype", "name", "shape", "values"]
+    __slots__ = ["data", "dtype", "name", "rows", "shape", "values"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     dtype: DType
     name: str
+    rows: Rows
     shape: _containers.RepeatedScalarFieldContainer[int]
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[float]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[float]] = ..., data: _Optional[bytes] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ...) -> None: ...
 
 class DType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -1,0 +1,135 @@
+#include "proto/convert/configuration.h"
+
+#include <cmath>
+#include <utility>
+
+#include "core/error/error.h"
+#include "proto/convert/optimizer.h"
+#include "proto/convert/tensor.h"
+
+namespace stepwell {
+namespace {
+
+Clipping ReadClipping(const v1::Clipping& message) {
+  Clipping clipping;
+  if (message.has_value()) clipping.value = message.value();
+  if (message.has_norm()) clipping.norm = message.norm();
+  return clipping;
+}
+
+template <class Message>
+void WriteClipping(const Clipping& clipping, Message& holder) {
+  if (clipping.value) holder.mutable_clipping()->set_value(*clipping.value);
+  if (clipping.norm) holder.mutable_clipping()->set_norm(*clipping.norm);
+}
+
+ScheduleProgress ReadProgress(const v1::ScheduleProgress& message) {
+  ScheduleProgress progress{.steps = message.steps(),
+                            .bad_reports = message.bad_reports(),
+                            .cooldown_left = message.cooldown_left()};
+  if (message.has_scale()) progress.scale = message.scale();
+  if (message.has_best_loss()) progress.best_loss = message.best_loss();
+  return progress;
+}
+
+void WriteProgress(const ScheduleProgress& progress, v1::ScheduleProgress& message) {
+  message.set_steps(progress.steps);
+  if (progress.scale != 1) message.set_scale(progress.scale);
+  if (std::isfinite(progress.best_loss)) message.set_best_loss(progress.best_loss);
+  message.set_bad_reports(progress.bad_reports);
+  message.set_cooldown_left(progress.cooldown_left);
+}
+
+absl::StatusOr<GeneratedTensor> ReadGenerated(const v1::GeneratedTensor& message) {
+  STEPWELL_ASSIGN_OR_RETURN(const DType dtype, FromProto(message.dtype(), message.name()));
+  const Initializer initializer =
+      message.has_uniform()
+          ? Initializer::Uniform(message.uniform().low(), message.uniform().high(), message.seed())
+      : message.has_normal()
+          ? Initializer::Normal(message.normal().mean(), message.normal().stddev(), message.seed())
+          : Initializer::Constant(message.constant());
+  return GeneratedTensor{message.name(), dtype,
+                         Shape(message.shape().begin(), message.shape().end()), initializer};
+}
+
+void WriteGenerated(const GeneratedTensor& tensor, v1::GeneratedTensor& message) {
+  const Initializer& from = tensor.initializer;
+  message.set_name(tensor.name);
+  message.set_dtype(ToProto(tensor.dtype));
+  message.mutable_shape()->Assign(tensor.shape.begin(), tensor.shape.end());
+  message.set_seed(from.seed);
+  if (from.kind == Initializer::Kind::kConstant) {
+    message.set_constant(from.first);
+  } else if (from.kind == Initializer::Kind::kUniform) {
+    message.mutable_uniform()->set_low(from.first);
+    message.mutable_uniform()->set_high(from.second);
+  } else {
+    message.mutable_normal()->set_mean(from.first);
+    message.mutable_normal()->set_stddev(from.second);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Configuration> ConfigurationOf(const v1::CreateSessionRequest& request) {
+  Configuration configuration{.clipping = ReadClipping(request.clipping())};
+  if (request.groups().empty()) {
+    STEPWELL_ASSIGN_OR_RETURN(configuration.groups.emplace_back().optimizer,
+                              FromProto(request.optimizer()));
+  } else if (request.has_optimizer()) {
+    return Error(reason::kInvalidRequest, "give optimizer or groups, not both");
+  }
+  for (const v1::ParameterGroup& group : request.groups()) {
+    STEPWELL_ASSIGN_OR_RETURN(OptimizerSpec spec, FromProto(group.optimizer()));
+    configuration.groups.push_back({std::move(spec), {group.names().begin(), group.names().end()}});
+  }
+  for (const auto& named : request.bounds())
+    configuration.bounds[named.first] = FromProto(named.second);
+  for (const v1::GeneratedTensor& tensor : request.generated()) {
+    STEPWELL_ASSIGN_OR_RETURN(configuration.generated.emplace_back(), ReadGenerated(tensor));
+  }
+  return configuration;
+}
+
+absl::Status Configure(const Configuration& configuration, v1::CreateSessionRequest& request) {
+  for (const GroupSpec& spec : configuration.groups) {
+    v1::ParameterGroup& group = *request.add_groups();
+    STEPWELL_ASSIGN_OR_RETURN(*group.mutable_optimizer(), ToProto(spec.optimizer));
+    group.mutable_names()->Add(spec.names.begin(), spec.names.end());
+  }
+  for (const auto& [name, bounds] : configuration.bounds)
+    (*request.mutable_bounds())[name] = ToProto(bounds);
+  WriteClipping(configuration.clipping, request);
+  for (const GeneratedTensor& tensor : configuration.generated)
+    WriteGenerated(tensor, *request.add_generated());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Blueprint> BlueprintOf(const v1::Session& description) {
+  Blueprint blueprint{.clipping = ReadClipping(description.clipping())};
+  for (const v1::GroupInfo& group : description.groups()) {
+    STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, FromProto(group.optimizer()));
+    STEPWELL_ASSIGN_OR_RETURN(Settings settings, Settings::Resolve(spec));
+    blueprint.groups.push_back({std::move(settings), ReadProgress(group.progress())});
+  }
+  for (const v1::TensorInfo& tensor : description.tensors()) {
+    STEPWELL_ASSIGN_OR_RETURN(blueprint.parameters.emplace_back(), FromProto(tensor));
+  }
+  STEPWELL_RETURN_IF_ERROR(blueprint.Check());
+  return blueprint;
+}
+
+void Describe(const Optimizer& optimizer, v1::Session& description) {
+  for (const auto& [settings, progress] : optimizer.groups()) {
+    v1::GroupInfo& group = *description.add_groups();
+    *group.mutable_optimizer() = *ToProto(settings.ToSpec());
+    WriteProgress(progress, *group.mutable_progress());
+  }
+  *description.mutable_optimizer() = description.groups(0).optimizer();
+  WriteClipping(optimizer.clipping(), description);
+  for (const Parameter& parameter : optimizer.parameters()) {
+    *description.add_tensors() = ToProto(parameter);
+  }
+}
+
+}  // namespace stepwell

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/optimizer/optimizer.h"
+#include "stepwell/v1/session_service.pb.h"
+
+namespace stepwell {
+
+absl::StatusOr<Configuration> ConfigurationOf(const v1::CreateSessionRequest& request);
+absl::Status Configure(const Configuration& configuration, v1::CreateSessionRequest& request);
+
+// Checked.
+absl::StatusOr<Blueprint> BlueprintOf(const v1::Session& description);
+// Fills in the groups, the clipping and the tensors.
+void Describe(const Optimizer& optimizer, v1::Session& description);
+
+}  // namespace stepwell

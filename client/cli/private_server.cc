@@ -1,5 +1,7 @@
 #include "client/cli/private_server.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <utility>
 
@@ -15,9 +17,11 @@ absl::StatusOr<ServerForCommand> ServerForCommand::Open(const std::string& named
   if (!named.empty()) return server;
 
   const bool timed = transport == Transport::kLoopbackTcp;
-  // /tmp is often in memory, where a sync would take no time.
-  server.folder_ = std::make_unique<TemporaryFolder>(
-      timed && std::getenv("TMPDIR") == nullptr ? "/var/tmp" : fs::temp_directory_path());
+  // A timed sync must reach a disk, which /tmp often is not. Runs store nothing, and start sooner
+  // where a sync takes no time.
+  const char* usual = timed ? "/var/tmp" : "/dev/shm";
+  const bool use_usual = std::getenv("TMPDIR") == nullptr && access(usual, W_OK) == 0;
+  server.folder_ = std::make_unique<TemporaryFolder>(use_usual ? usual : fs::temp_directory_path());
   const fs::path& folder = server.folder_->path();
   STEPWELL_ASSIGN_OR_RETURN(
       ChildServer child,

@@ -1,0 +1,63 @@
+"""Large steps: their memory, what they cost other clients, and whether any size is a cliff."""
+
+import signal
+import time
+
+from harness import microseconds, print_table
+
+from load.server import result_of, running_server
+
+ENVIRONMENTS = []
+SIZES = [25_000_000]
+
+# Either side of where lending (4,096), threads (131,072), chunks and a change of thread (262,144)
+# and huge pages (524,288) begin.
+SWEEP = [3_900, 4_300, 37_000, 125_000, 137_000, 250_000, 275_000, 500_000, 550_000, 3_300_000]
+
+
+def memory_row(size, durability):
+    with running_server() as server:
+        idle = server.mebibytes("VmRSS")
+        # Long enough to include a snapshot or a checkpoint.
+        server.bench(size=size, durability=durability, seconds=4)
+        tensor = 4 * size / 2**20
+        # AdaDelta keeps three arrays; a step has a gradient and a reply.
+        allowed = 1.1 * (3 + 2) * tensor
+        peak = server.mebibytes("VmHWM")
+        return [f"{size:,}", durability, f"{idle:.0f}", f"{peak:.0f}", f"{allowed:.0f}"]
+
+
+def neighbour_row(size, durability):
+    with running_server() as server:
+        large = server.start_bench(size=size, durability=durability, seconds=60)
+        time.sleep(2)
+        small = server.bench(size=1000, durability="checkpoint", seconds=4)
+        large.send_signal(signal.SIGINT)
+        result_of(large)
+    return [f"{size:,}", durability, *(microseconds(small[key]) for key in ("median_us", "p99_us"))]
+
+
+def run(sizes):
+    cases = [(size, durability) for size in sizes for durability in ("checkpoint", "every-step")]
+    print_table(
+        "The server's memory while one client steps AdaDelta, MiB",
+        ["Parameters", "Durability", "Idle", "Peak", "Session, gradient and reply, plus 10%"],
+        [memory_row(*case) for case in cases],
+    )
+    print_table(
+        "Checkpoint steps of 1,000 parameters beside a client with large steps, microseconds",
+        ["Its parameters", "Its durability", "Median", "p99 (target 5,000)"],
+        [neighbour_row(*case) for case in cases],
+    )
+    with running_server() as server:
+        rows = []
+        shapes = [(size, 1) for size in SWEEP] + [(n, t) for n in (10**5, 10**6) for t in (1, 1000)]
+        for size, tensors in shapes:
+            result = server.bench(size=size, tensors=tensors, durability="checkpoint", seconds=0.4)
+            median = result["median_us"]
+            rows.append([f"{size:,}", tensors, microseconds(median), f"{1000 * median / size:.2f}"])
+    print_table(
+        "Checkpoint steps of other sizes",
+        ["Parameters", "Tensors", "Median us", "ns a parameter"],
+        rows,
+    )

@@ -121,7 +121,7 @@ struct SessionsCommands {
 
 void AddSessionsCommands(CLI::App& app, Invocation& invocation) {
   using Commands = SessionsCommands;
-  const auto flags = std::make_shared<Commands>(invocation);
+  const auto flags = std::make_shared<Commands>(Commands{invocation});
   CLI::App& sessions = AddCommand(app, invocation, "sessions", "Work with a server's sessions", {});
   sessions.require_subcommand(1);
   const auto add = [&](const std::string& name, const std::string& description,

@@ -1,0 +1,2 @@
+stepwell_test(client stepwell::client)
+add_dependencies(client_test stepwell stepwell-example-in-process)

@@ -1,0 +1,2 @@
+stepwell_test(rpc stepwell::stubs stepwell::rpc)
+add_dependencies(rpc_test stepwell-server)

@@ -1,0 +1,89 @@
+#include <fstream>
+
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "server/memory/system_memory.h"
+#include "server/rpc/service.h"
+#include "server/store/sqlite_store.h"
+#include "tests/server/rpc/stub_fixture.h"
+
+namespace stepwell::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Server = StubTest;
+namespace health = grpc::health::v1;
+
+TEST_F(Server, IsHealthyForItsOwnServices) {
+  const auto check = [&](const std::string& service) {
+    grpc::ClientContext context;
+    health::HealthCheckResponse response;
+    const grpc::Status status = health::Health::NewStub(channel_)->Check(
+        &context, FromText<health::HealthCheckRequest>("service: '" + service + "'"), &response);
+    return std::pair(status.error_code(), response.status());
+  };
+  EXPECT_EQ(check("").second, health::HealthCheckResponse::SERVING);
+  EXPECT_EQ(check("stepwell.v1.SessionService").second, health::HealthCheckResponse::SERVING);
+  EXPECT_EQ(check("other").first, grpc::NOT_FOUND);
+}
+
+TEST_F(Server, ShutsDownCleanlyThoughStreamsAreOpen) {
+  CreatePlain();
+  OpenStream idle(*stub_);
+  v1::StreamResponse response;
+  idle.stream->Write(FromText<v1::StreamRequest>("read_session { session_id: 's' }"));
+  ASSERT_TRUE(idle.stream->Read(&response));
+  grpc::ClientContext context;
+  const auto watch = health::Health::NewStub(channel_)->Watch(&context, {});
+  health::HealthCheckResponse status;
+  ASSERT_TRUE(watch->Read(&status));
+  EXPECT_EQ(server_.Stop(SIGTERM), 0);
+  EXPECT_EQ(idle.Finish().code(), absl::StatusCode::kUnavailable);
+}
+
+TEST_F(Server, RefusesToShareItsPortOrItsFolder) {
+  const ScratchFolder other;
+  const ShellResult port = RunShell("stepwell-server --data-dir " + other.path().string() +
+                                    " --listen " + server_.address());
+  EXPECT_EQ(port.exit_status, 1);
+  EXPECT_THAT(port.errors, HasSubstr("cannot listen on"));
+  const ShellResult folder = RunShell("STEPWELL_DATA_DIR=" + server_.data_folder().string() +
+                                      " stepwell-server --listen 127.0.0.1:0");
+  EXPECT_EQ(folder.exit_status, 1);
+  EXPECT_THAT(folder.errors, HasSubstr(server_.data_folder().string()));
+  EXPECT_EQ(RunShell("stepwell-server --memory-limit lots").exit_status, 2);
+}
+
+TEST(Service, CancelsAnUploadThatStalls) {
+  const ScratchFolder folder;
+  ASSERT_OK_AND_ASSIGN(
+      const auto service,
+      server::Service::Start(server::OpenSqliteStore({.folder = folder.path()}).value(),
+                             {.listen = "127.0.0.1:0",
+                              .memory_limit = size_t{1} << 30,
+                              .stall_timeout = absl::Milliseconds(20)}));
+  const auto stub = v1::SessionService::NewStub(
+      grpc::CreateChannel(service->address(), grpc::InsecureChannelCredentials()));
+  grpc::ClientContext context;
+  const auto stream = stub->Stream(&context);
+  stream->Write(FromText<v1::StreamRequest>("step {} payload_size: 8 chunk: 'half'"));
+  EXPECT_EQ(stream->Finish().error_code(), grpc::CANCELLED);
+}
+
+TEST(AvailableMemory, IsTheTightestLimitOfAnyControlGroup) {
+  const ScratchFolder root;
+  const auto write = [&](const std::string& path, const std::string& text) {
+    std::filesystem::create_directories((root.path() / path).parent_path());
+    std::ofstream(root.path() / path) << text;
+  };
+  EXPECT_GT(server::AvailableMemory(root.path()), 5000);
+  write("proc/self/cgroup", "0::/pod/app\n");
+  write("sys/fs/cgroup/pod/app/memory.max", "max\n");
+  write("sys/fs/cgroup/pod/memory.max", "5000\n");
+  EXPECT_EQ(server::AvailableMemory(root.path()), 5000);
+  write("proc/self/cgroup", "5:cpu:/x\n4:memory:/docker/x\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
+  EXPECT_EQ(server::AvailableMemory(root.path()), 3000);
+}
+
+}  // namespace
+}  // namespace stepwell::testing

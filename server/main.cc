@@ -11,10 +11,10 @@
 #include "core/error/error.h"
 #include "proto/wire/transport.h"
 #include "server/memory/system_memory.h"
+#include "server/monitor/logs.h"
 #include "server/rpc/service.h"
 #include "server/store/postgres/postgres_store.h"
 #include "server/store/sqlite_store.h"
-#include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 
 namespace stepwell::server {
@@ -27,6 +27,7 @@ struct Flags {
   std::filesystem::path copied_folder;
   bool renew_incarnations = false;
   std::filesystem::path backup_folder;
+  std::string log_format = "text";
 };
 
 // As the XDG Base Directory Specification has it.
@@ -65,6 +66,39 @@ void DeclarePostgresFlags(CLI::App& app, Flags& flags) {
   });
 }
 
+void DeclareGuardFlags(CLI::App& app, GuardOptions& guard) {
+  // An empty path would turn the protection off unnoticed.
+  const auto named = [](const std::string& path) -> std::string {
+    return path.empty() ? "it is empty" : "";
+  };
+  CLI::Option* cert =
+      app.add_option("--tls-cert", guard.tls_cert, "The certificate chain, as PEM")->check(named);
+  cert->needs(app.add_option("--tls-key", guard.tls_key, "Its private key")->needs(cert));
+  app.add_option("--tls-client-ca", guard.tls_client_ca,
+                 "Admit only clients with a certificate from these authorities")
+      ->needs(cert)
+      ->check(named);
+  app.add_option("--token-file", guard.token_file,
+                 "Admit only clients with one of these tokens, one on each line")
+      ->check(named);
+  app.add_flag("--insecure", guard.insecure,
+               "Listen beyond loopback even without TLS and authentication");
+}
+
+void DeclareOperatingFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--metrics-listen", flags.service.metrics_listen,
+                 "HOST:PORT at which to serve /metrics to Prometheus");
+  app.add_option("--log-format", flags.log_format)
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  app.add_option_function<double>(
+         "--drain-timeout",
+         [&flags](double seconds) { flags.service.drain_timeout = absl::Seconds(seconds); },
+         "The seconds that a shutdown waits for requests in progress")
+      ->check(CLI::Range(0.0, 86400.0))
+      ->default_str(absl::StrCat(absl::ToDoubleSeconds(flags.service.drain_timeout)));
+}
+
 void DeclareFlags(CLI::App& app, Flags& flags) {
   flags.service.listen = kDefaultAddress;
   flags.service.memory_limit = AvailableMemory() / 5 * 4;
@@ -84,6 +118,8 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--backup-to", flags.backup_folder,
                  "Copy the store, even while it is served, to this new folder, and exit");
   DeclarePostgresFlags(app, flags);
+  DeclareGuardFlags(app, flags.service.guard);
+  DeclareOperatingFlags(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
     const std::string name = absl::StrReplaceAll(option->get_lnames()[0], {{"-", "_"}});
@@ -99,6 +135,7 @@ absl::Status ServeUntilSignalled(const Flags& flags) {
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
   KeepFreedMemory();
   SkipDeadlockDetection();
 
@@ -146,8 +183,7 @@ int main(int argc, char** argv) {    // NOLINT(bugprone-exception-escape)
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("stepwell"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+  StartLogging(flags.log_format == "json" ? LogFormat::kJson : LogFormat::kText);
 
   const absl::Status status = Run(flags);
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));

@@ -47,6 +47,12 @@ inline constexpr Reason kStaleGradient{Code::kAborted, "STALE_GRADIENT"};
 inline constexpr Reason kRoundConflict{Code::kFailedPrecondition, "ROUND_CONFLICT"};
 inline constexpr Reason kRoundFailed{Code::kAborted, "ROUND_FAILED"};
 
+// The caller may not.
+inline constexpr Reason kUnauthenticated{Code::kUnauthenticated, "UNAUTHENTICATED"};
+inline constexpr Reason kPermissionDenied{Code::kPermissionDenied, "PERMISSION_DENIED"};
+inline constexpr Reason kQuotaExceeded{Code::kResourceExhausted, "QUOTA_EXCEEDED"};
+inline constexpr Reason kTlsFailed{Code::kUnauthenticated, "TLS_FAILED"};
+
 // The server cannot do it now.
 inline constexpr Reason kMemoryExhausted{Code::kResourceExhausted, "MEMORY_EXHAUSTED"};
 inline constexpr Reason kTooManyWriters{Code::kResourceExhausted, "TOO_MANY_WRITERS"};

@@ -35,8 +35,9 @@ Task<absl::StatusOr<Reservation>> MemoryBudget::Reserve(size_t bytes, absl::stri
   while (!TryClaim(bytes)) {
     if (bytes > capacity_ || waited > kLongestWait) {
       co_return Error(reason::kMemoryExhausted, what, " needs ", Mebibytes(bytes), ", but ",
-                      Mebibytes(used_), " of ", Mebibytes(capacity_),
-                      " are in use (the server's --memory-limit is ", Mebibytes(limit_), ")");
+                      Mebibytes(used_), " of ", Mebibytes(capacity_), " are in use (",
+                      capacity_ < CapacityOf(limit_) ? "this namespace's share; " : "",
+                      "the server's --memory-limit is ", Mebibytes(limit_), ")");
     }
     DropSpares(absl::InfiniteFuture());
     if (const size_t wanted = used_ + bytes; wanted > capacity_ && reclaim_) {
@@ -75,9 +76,15 @@ Task<absl::StatusOr<Payload>> MemoryBudget::Allocate(size_t bytes, absl::string_
   co_return payload;
 }
 
+void MemoryBudget::Confine(size_t capacity) {
+  capacity_ = capacity;
+  if (const size_t used = used_; used > capacity && reclaim_) reclaim_(used - capacity);
+}
+
 bool MemoryBudget::TryClaim(size_t bytes) {
   size_t used = used_;
-  while (bytes <= capacity_ - used) {
+  const size_t capacity = capacity_;
+  while (bytes <= capacity - std::min(used, capacity)) {
     if (used_.compare_exchange_weak(used, used + bytes)) return true;
   }
   return false;

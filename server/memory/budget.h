@@ -77,6 +77,9 @@ class MemoryBudget {
   // Uninitialised bytes.
   Task<absl::StatusOr<Payload>> Allocate(size_t bytes, absl::string_view what);
 
+  // Leaves this budget only a share of the limit, and reclaims what is over it.
+  void Confine(size_t capacity);
+
   size_t capacity() const { return capacity_; }
   size_t used() const { return used_; }
 
@@ -93,7 +96,7 @@ class MemoryBudget {
   void DropSpares(absl::Time freed_before);
 
   const size_t limit_;
-  const size_t capacity_;
+  std::atomic<size_t> capacity_;
   Executor& executor_;
   std::atomic<size_t> used_ = 0;
   Reclaim reclaim_;

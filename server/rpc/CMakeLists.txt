@@ -1,2 +1,2 @@
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
-stepwell_library(rpc stepwell::runs stepwell::wire ${GRPC_REFLECTION})
+stepwell_library(rpc stepwell::namespaces stepwell::runs stepwell::wire ${GRPC_REFLECTION})

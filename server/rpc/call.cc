@@ -3,14 +3,24 @@
 #include <utility>
 
 #include "proto/wire/transport.h"
+#include "server/access/tokens.h"
+#include "server/rpc/request_kinds.h"
+#include "stepwell/v1/session_service.pb.h"
 
 namespace stepwell::server {
 
-Call::Call(MemoryBudget& budget, Activity& activity) : budget_(budget), activity_(activity) {
+Call::Call(Activity& activity, Metrics* metrics) : activity_(activity), metrics_(metrics) {
   context_.AsyncNotifyWhenDone(static_cast<Completion*>(&ended_));
 }
 
-Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::MessageLite& message,
+void Call::Admit(std::shared_ptr<const Grant> grant, MemoryBudget& budget) {
+  grant_ = std::move(grant);
+  budget_ = &budget;
+  on_withdrawal_.emplace(grant_->withdrawal.get_token(),
+                         [this] { std::stop_source(ended_.source).request_stop(); });
+}
+
+Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::Message& message,
                                                         std::function<size_t()> payload_size) {
   EndRequest();
   grpc::ByteBuffer frame;
@@ -20,16 +30,23 @@ Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::Messag
   in_request_ = activity_.BeginRequest();
   if (!in_request_) co_return Error(reason::kUnavailable, "the server is shutting down");
 
+  if (metrics_ != nullptr) began_ = Metrics::Clock::now();
   FrameReader reader;
   STEPWELL_CO_RETURN_IF_ERROR(reader.Begin(frame, message, payload_size != nullptr));
   frame.Clear();
-  const size_t size = payload_size ? payload_size() : 0;
-  STEPWELL_CO_ASSIGN_OR_RETURN(Payload payload, co_await budget_.Allocate(size, "the request"));
+  STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
+  if (metrics_ != nullptr) timed_type_ = Unwrapped(message).GetDescriptor();
+  Payload payload;
+  if (payload_size) {
+    STEPWELL_CO_ASSIGN_OR_RETURN(payload,
+                                 co_await budget_->Allocate(payload_size(), "the request"));
+  }
   STEPWELL_CO_RETURN_IF_ERROR(reader.Into(payload.bytes));
   if (!reader.done()) {
     const absl::Status status = co_await ReadChunks(reader);
     activity_.Unwatch(context_);
     STEPWELL_CO_RETURN_IF_ERROR(status);
+    STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
   }
   co_return std::optional(std::move(payload));
 }
@@ -48,7 +65,7 @@ Task<absl::Status> Call::ReadChunks(FrameReader& reader) {
   co_return absl::OkStatus();
 }
 
-Task<absl::StatusOr<ByteSpans>> Call::NextPiece(google::protobuf::MessageLite& message) {
+Task<absl::StatusOr<ByteSpans>> Call::NextPiece(google::protobuf::Message& message) {
   activity_.Watch(context_);
   grpc::ByteBuffer frame;
   Completion read;
@@ -59,10 +76,27 @@ Task<absl::StatusOr<ByteSpans>> Call::NextPiece(google::protobuf::MessageLite& m
   in_request_ = in_request_ || activity_.BeginRequest();
   if (!in_request_) co_return Error(reason::kUnavailable, "the server is shutting down");
   STEPWELL_CO_RETURN_IF_ERROR(piece_.Begin(frame, message, /*has_payload=*/true));
+  STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
   co_return piece_.Chunk();
 }
 
-Task<absl::Status> Call::Send(const google::protobuf::MessageLite& message, Payload payload) {
+absl::Status Call::CheckAllowed(const google::protobuf::Message& request) const {
+  if (grant_ == nullptr) return absl::OkStatus();
+  if (grant_->withdrawal.stop_requested()) return absl::CancelledError();
+  if (grant_->rights.access == Access::kReadWrite || OnlyReads(request)) return absl::OkStatus();
+  return Error(reason::kPermissionDenied, "this token is read-only, and this ",
+               Unwrapped(request).GetDescriptor()->name(), " would change something");
+}
+
+void Call::CountIfStep(const google::protobuf::Message& response) {
+  if (metrics_ == nullptr) return;
+  if (const auto* step = As<v1::StepResponse>(Unwrapped(response))) {
+    metrics_->CountStep(step->repeated());
+  }
+}
+
+Task<absl::Status> Call::Send(const google::protobuf::Message& message, Payload payload) {
+  CountIfStep(message);
   FrameWriter frames(message, ByteSpans(1, payload.bytes), std::move(payload.owner));
   bool delivered = true;
   while (delivered && !frames.done()) {
@@ -76,10 +110,14 @@ Task<absl::Status> Call::Send(const google::protobuf::MessageLite& message, Payl
 }
 
 void Call::EndRequest() {
+  if (const auto* type = std::exchange(timed_type_, nullptr)) {
+    metrics_->CountRequest(type->name(), began_);
+  }
   if (std::exchange(in_request_, false)) activity_.EndRequest();
 }
 
 Task<absl::Status> Call::Finish(absl::Status status) {
+  if (metrics_ != nullptr && !status.ok()) metrics_->CountRefusal(status);
   Completion finished;
   activity_.Watch(context_);
   if (status.ok() && last_) {

@@ -13,9 +13,10 @@ using grpc::health::v1::HealthCheckResponse;
 
 struct Health {
   HealthCheckResponse::ServingStatus StatusOf(const std::string& service) const {
+    if (service == "liveness") return HealthCheckResponse::SERVING;
     if (!service.empty() && !services.contains(service))
       return HealthCheckResponse::SERVICE_UNKNOWN;
-    return activity.draining() ? HealthCheckResponse::NOT_SERVING : HealthCheckResponse::SERVING;
+    return ready() ? HealthCheckResponse::SERVING : HealthCheckResponse::NOT_SERVING;
   }
 
   Task<absl::Status> Check(Call& call) const {
@@ -45,15 +46,15 @@ struct Health {
     co_return absl::CancelledError();
   }
 
-  const Activity& activity;
+  std::function<bool()> ready;
   Executor& executor;
   std::set<std::string> services;
 };
 
 }  // namespace
 
-void AddHealthRoutes(const Activity& activity, Executor& executor, Routes& routes) {
-  const auto health = std::make_shared<Health>(Health{activity, executor});
+void AddHealthRoutes(std::function<bool()> ready, Executor& executor, Routes& routes) {
+  const auto health = std::make_shared<Health>(Health{std::move(ready), executor});
   for (const Route& route : routes) health->services.emplace(route.method->service()->full_name());
   routes.push_back({MethodBeside<HealthCheckRequest>("Check"),
                     [health](Call& call) { return health->Check(call); }});

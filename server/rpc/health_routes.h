@@ -1,7 +1,6 @@
 #pragma once
 
 #include "server/async/executor.h"
-#include "server/rpc/activity.h"
 #include "server/rpc/routes.h"
 
 namespace stepwell::server {
@@ -9,6 +8,6 @@ namespace stepwell::server {
 // Adds the standard health service, for the services that `routes` already has.
 //
 // gRPC has one, but it starts threads that compete for the sockets and slow every other call.
-void AddHealthRoutes(const Activity& activity, Executor& executor, Routes& routes);
+void AddHealthRoutes(std::function<bool()> ready, Executor& executor, Routes& routes);
 
 }  // namespace stepwell::server

@@ -6,14 +6,15 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/impl/service_type.h"
-#include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "proto/wire/address.h"
 #include "proto/wire/transport.h"
+#include "server/rpc/credentials.h"
+#include "server/rpc/gate.h"
 
 namespace stepwell::server {
 namespace {
@@ -54,8 +55,8 @@ void Configure(grpc::ServerBuilder& builder) {
 
 class GrpcListener : public Listener {
  public:
-  GrpcListener(Routes routes, MemoryBudget& budget, Activity& activity)
-      : routes_(std::move(routes)), budget_(budget), activity_(activity) {}
+  GrpcListener(Routes routes, Activity& activity, Metrics* metrics)
+      : routes_(std::move(routes)), activity_(activity), metrics_(metrics) {}
 
   ~GrpcListener() override {
     if (server_ != nullptr) {
@@ -68,12 +69,14 @@ class GrpcListener : public Listener {
     Poll(0);
   }
 
-  absl::Status Listen(const std::string& address) {
+  absl::Status Listen(const std::string& address, const Guard& guard) {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     Configure(builder);
+    GuardReflection(guard, builder);
+    credentials_ = CredentialsOf(guard);
     int port = 0;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address, credentials_, &port);
     std::vector<int> indices;
     for (const Route& route : routes_) {
       indices.push_back(services_[route.method->service()].Add(*route.method));
@@ -85,7 +88,7 @@ class GrpcListener : public Listener {
       return Error(reason::kUnavailable, "cannot listen on ", Quote(address),
                    ": it is in use, or is not an address of this machine");
     }
-    address_ = absl::StartsWith(address, "unix:")
+    address_ = IsUnixSocket(address)
                    ? address
                    : absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
 
@@ -114,7 +117,7 @@ class GrpcListener : public Listener {
   Detached Serve(const Route& route, int index) {
     ++coroutines_;
     {
-      Call call(budget_, activity_);
+      Call call(activity_, metrics_);
       Completion arrived;
       services_.at(route.method->service())
           .RequestAsyncBidiStreaming(index, &call.context(), &call.stream(), queue_.get(),
@@ -131,8 +134,9 @@ class GrpcListener : public Listener {
   }
 
   const Routes routes_;
-  MemoryBudget& budget_;
   Activity& activity_;
+  Metrics* const metrics_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::map<const google::protobuf::ServiceDescriptor*, RawService> services_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
@@ -145,10 +149,10 @@ class GrpcListener : public Listener {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& address, Routes routes,
-                                                          MemoryBudget& budget,
-                                                          Activity& activity) {
-  auto listener = std::make_unique<GrpcListener>(std::move(routes), budget, activity);
-  STEPWELL_RETURN_IF_ERROR(listener->Listen(address));
+                                                          const Guard& guard, Activity& activity,
+                                                          Metrics* metrics) {
+  auto listener = std::make_unique<GrpcListener>(std::move(routes), activity, metrics);
+  STEPWELL_RETURN_IF_ERROR(listener->Listen(address, guard));
   return listener;
 }
 

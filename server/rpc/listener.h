@@ -4,11 +4,12 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/memory/budget.h"
 #include "server/rpc/activity.h"
 #include "server/rpc/routes.h"
 
 namespace stepwell::server {
+
+class Guard;
 
 // The most that one message of a request may hold. Larger tensors travel in chunks.
 inline constexpr int kMaxRequestBytes = 16 << 20;
@@ -16,9 +17,10 @@ inline constexpr int kMaxRequestBytes = 16 << 20;
 // Accepts gRPC calls, and runs each one's handler as a coroutine.
 class Listener {
  public:
-  // `address` is HOST:PORT, where port 0 picks a free one, or unix:PATH.
+  // `address` is HOST:PORT, where port 0 picks a free one, or unix:PATH. `metrics` may be null.
   static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Routes routes,
-                                                         MemoryBudget& budget, Activity& activity);
+                                                         const Guard& guard, Activity& activity,
+                                                         Metrics* metrics);
 
   // Cancels the calls that are left, and waits for their handlers.
   virtual ~Listener() = default;

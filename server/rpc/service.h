@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "server/access/guard_options.h"
 #include "server/store/store.h"
 
 namespace stepwell::server {
@@ -17,6 +18,9 @@ struct ServiceOptions {
   absl::Duration stall_timeout = absl::Seconds(60);
   // How long a shutdown waits for requests in progress.
   absl::Duration drain_timeout = absl::Seconds(5);
+  GuardOptions guard;
+  // If it is empty, nothing is counted.
+  std::string metrics_listen;
 };
 
 // The whole server, on a store.

@@ -1,0 +1,1 @@
+stepwell_library(namespaces stepwell::messages stepwell::monitor)

@@ -104,7 +104,7 @@ absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation)
   std::signal(SIGINT, [](int) { bench_interrupted = true; });
   STEPWELL_ASSIGN_OR_RETURN(
       const auto server,
-      ServerForCommand::Open(invocation.server, ServerForCommand::Transport::kLoopbackTcp));
+      ServerForCommand::Open(invocation, ServerForCommand::Transport::kLoopbackTcp));
 
   const Buffer values((flags.size + kGradients * kGradientShift) * sizeof(float));
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs are meant to be alike.
@@ -130,7 +130,7 @@ absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation)
   for (Timings& timings : clients) {
     threads.emplace_back([&] {
       const absl::StatusOr<Session> session =
-          Client(server.address())
+          Client(server.address(), server.options())
               .CreateSession("bench-" + RandomName(), spec, gradients[0], options);
       timings = TimeSteps(session, gradients, flags.seconds, ready);
       finished.arrive_and_wait();

@@ -1,5 +1,6 @@
 #include "client/cli/command.h"
 
+#include <fstream>
 #include <iostream>
 #include <utility>
 
@@ -9,6 +10,19 @@
 #include "nlohmann/json.hpp"
 
 namespace stepwell::cli {
+namespace {
+
+constexpr char kConnecting[] = "Connecting";
+
+std::string FirstToken(const std::string& path) {
+  std::ifstream file(path);
+  for (std::string word; file >> word; std::getline(file, word)) {
+    if (word.front() != '#' && word != "quota") return word;
+  }
+  throw CLI::ValidationError("--token-file", "cannot read a token from " + path);
+}
+
+}  // namespace
 
 CLI::App& AddCommand(CLI::App& parent, Invocation& invocation, const std::string& name,
                      const std::string& description, Action action) {
@@ -20,9 +34,28 @@ CLI::App& AddCommand(CLI::App& parent, Invocation& invocation, const std::string
 }
 
 void AddSharedFlags(CLI::App& app, Invocation& invocation) {
-  CLI::Option* server = app.add_option("--server", invocation.server, "HOST:PORT or unix:PATH");
-  // Only at the top, so that the flag wins wherever it is typed.
-  if (app.get_parent() == nullptr) server->envname("STEPWELL_SERVER");
+  const auto add = [&app](const std::string& flag, auto& value, const std::string& description,
+                          const std::string& variable) {
+    CLI::Option* option = app.add_option(flag, value, description)->group(kConnecting);
+    // Only at the top, so that the flag wins wherever it is typed.
+    if (app.get_parent() == nullptr) option->envname("STEPWELL_" + variable);
+  };
+  ClientOptions& client = invocation.client;
+  add("--server", invocation.server, "HOST:PORT or unix:PATH", "SERVER");
+  add("--token", client.token, "Other users can see a flag, but not the variable", "TOKEN");
+  app.add_option_function<std::string>(
+         "--token-file", [&client](const std::string& path) { client.token = FirstToken(path); },
+         "A file whose first word is the token")
+      ->group(kConnecting);
+  app.add_flag("--tls", client.tls, "Use TLS, trusting the system's authorities")
+      ->group(kConnecting);
+  add("--tls-ca", client.tls_ca, "Use TLS, trusting these authorities", "TLS_CA");
+  add("--tls-client-cert", client.tls_client_cert, "For mutual TLS", "TLS_CLIENT_CERT");
+  add("--tls-client-key", client.tls_client_key, "Its private key", "TLS_CLIENT_KEY");
+  add("--tls-server-name", client.tls_server_name, "The name in the server's certificate",
+      "TLS_SERVER_NAME");
+  app.add_flag("--insecure", client.insecure, "Send the token beyond loopback without TLS")
+      ->group(kConnecting);
   app.add_flag("--json", invocation.json, "Print the result as JSON");
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/connection.h"
 #include "core/error/reasons.h"
 #include "nlohmann/json_fwd.hpp"
 
@@ -30,6 +31,8 @@ using Action = std::function<absl::StatusOr<int>()>;
 struct Invocation {
   // Empty if none was named.
   std::string server;
+  // How to reach it. A private server needs none of this.
+  ClientOptions client;
   bool json = false;
   // That of the command that was typed.
   Action action;
@@ -50,6 +53,7 @@ void PrintJson(const nlohmann::ordered_json& value);
 
 void AddRunCommands(CLI::App& app, Invocation& invocation);
 void AddSessionsCommands(CLI::App& app, Invocation& invocation);
+void AddHealthCommand(CLI::App& app, Invocation& invocation);
 void AddBenchCommand(CLI::App& app, Invocation& invocation);
 
 }  // namespace stepwell::cli

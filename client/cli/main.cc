@@ -33,6 +33,7 @@ int Run(int argc, char** argv) {
   AddRunCommands(app, invocation);
   AddSessionsCommands(app, invocation);
   AddBenchCommand(app, invocation);
+  AddHealthCommand(app, invocation);
   try {
     app.parse(ArgumentsToParse({argv + 1, argv + argc}));
   } catch (const CLI::ParseError& error) {

@@ -9,12 +9,15 @@
 
 namespace stepwell::cli {
 
-absl::StatusOr<ServerForCommand> ServerForCommand::Open(const std::string& named,
+absl::StatusOr<ServerForCommand> ServerForCommand::Open(const Invocation& invocation,
                                                         Transport transport) {
   namespace fs = std::filesystem;
   ServerForCommand server;
-  server.address_ = named;
-  if (!named.empty()) return server;
+  if (!invocation.server.empty()) {
+    server.address_ = invocation.server;
+    server.options_ = invocation.client;
+    return server;
+  }
 
   const bool timed = transport == Transport::kLoopbackTcp;
   // A timed sync must reach a disk, which /tmp often is not. Runs store nothing, and start sooner

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/cli/command.h"
 #include "client/cli/process/child_server.h"
 #include "client/cli/process/temporary_folder.h"
 
@@ -17,12 +18,14 @@ class ServerForCommand {
   // use it, on loopback TCP.
   enum class Transport { kPrivateSocket, kLoopbackTcp };
 
-  static absl::StatusOr<ServerForCommand> Open(const std::string& named, Transport transport);
+  static absl::StatusOr<ServerForCommand> Open(const Invocation& invocation, Transport transport);
 
   const std::string& address() const { return address_; }
+  const ClientOptions& options() const { return options_; }
 
  private:
   std::string address_;
+  ClientOptions options_;
   std::unique_ptr<TemporaryFolder> folder_;
   std::optional<ChildServer> child_;
 };

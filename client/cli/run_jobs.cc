@@ -44,13 +44,13 @@ absl::StatusOr<std::optional<Table>> ReadData(const RunFlags& flags, const Job& 
   return ReadDataFile(path, CsvOptionsFor(job, std::move(format)));
 }
 
-absl::StatusOr<std::vector<JobResult>> RunOnServer(const std::string& named_server,
+absl::StatusOr<std::vector<JobResult>> RunOnServer(const Invocation& invocation,
                                                    std::span<const Job> jobs, const Table* table) {
   CatchOneInterrupt();
   STEPWELL_ASSIGN_OR_RETURN(
       const auto server,
-      ServerForCommand::Open(named_server, ServerForCommand::Transport::kPrivateSocket));
-  const Client client(server.address());
+      ServerForCommand::Open(invocation, ServerForCommand::Transport::kPrivateSocket));
+  const Client client(server.address(), server.options());
   std::optional<RemoteData> data;
   if (table != nullptr) {
     data.emplace(client, ViewOf(*table),
@@ -103,8 +103,7 @@ absl::StatusOr<int> RunAndReport(const RunFlags& flags, const Invocation& invoca
   STEPWELL_RETURN_IF_ERROR(CheckSyntax(job.formula));
   STEPWELL_ASSIGN_OR_RETURN(const std::optional<Table> data, ReadData(flags, job));
   const Table* table = data ? &*data : nullptr;
-  STEPWELL_ASSIGN_OR_RETURN(std::vector<JobResult> results,
-                            RunOnServer(invocation.server, jobs, table));
+  STEPWELL_ASSIGN_OR_RETURN(std::vector<JobResult> results, RunOnServer(invocation, jobs, table));
 
   if (invocation.json) {
     PrintJsonReport(results, /*as_array=*/jobs.size() > 1);

@@ -18,7 +18,8 @@ namespace {
 // The flags of every sessions command, and what each command does with them.
 struct SessionsCommands {
   Client Connect() const {
-    return Client(invocation.server.empty() ? kDefaultAddress : invocation.server);
+    return Client(invocation.server.empty() ? kDefaultAddress : invocation.server,
+                  invocation.client);
   }
 
   absl::Status Show(const absl::StatusOr<Session>& session) const {

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <atomic>
+#include <filesystem>
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 
 namespace grpc {
 class Channel;
-}
+class ClientContext;
+}  // namespace grpc
 
 namespace stepwell {
 
@@ -17,6 +20,21 @@ struct ClientOptions {
   absl::Duration retry_for = absl::Seconds(60);
   // The same, for a server that has never answered.
   absl::Duration connect_for = absl::Seconds(2);
+
+  // Sent with every call. Beyond loopback it needs TLS, or `insecure`.
+  std::string token;
+  // Uses TLS, trusting the system's authorities. Each tls_ option implies it.
+  bool tls = false;
+  // PEM files: the authorities to trust instead, and this client's certificate and key.
+  std::filesystem::path tls_ca;
+  std::filesystem::path tls_client_cert;
+  std::filesystem::path tls_client_key;
+  // The name that the server's certificate must have, if it is not the host of the address.
+  std::string tls_server_name;
+  // Accepts any certificate, and so cannot be used with a token unless `insecure`.
+  bool tls_unverified = false;
+  // Sends the token even where others could read it.
+  bool insecure = false;
 };
 
 // A client's channel to one server, shared by everything made from that client. Thread-safe.
@@ -27,12 +45,19 @@ class Connection {
   const std::string& address() const { return address_; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 
+  // Adds the token.
+  void Prepare(grpc::ClientContext& call) const;
+  // Why a call that gRPC ended with this status failed, as far as the options can tell.
+  absl::Status Explain(const absl::Status& status) const;
+
   void NoteAnswer() { answered_.store(true, std::memory_order_relaxed); }
   absl::Duration Patience() const { return answered_ ? options_.retry_for : options_.connect_for; }
 
  private:
   std::string address_;
   ClientOptions options_;
+  // What is wrong with the options. If anything is, the channel reaches nobody.
+  absl::Status problem_;
   std::shared_ptr<grpc::Channel> channel_;
   std::atomic<bool> answered_ = false;
 };

@@ -58,8 +58,10 @@ absl::StatusOr<Exchange::Payload> Exchange::Receive(google::protobuf::MessageLit
 
     deadline = std::min(deadline, absl::Now() + connection_->Patience());
     absl::SleepFor(std::min(pause, deadline - absl::Now()));
-    if (absl::Now() >= deadline ||
-        !connection_->channel()->WaitForConnected(absl::ToChronoTime(deadline))) {
+    // Not until the deadline, since only another attempt shows that TLS has begun to fail.
+    connection_->channel()->WaitForConnected(
+        absl::ToChronoTime(std::min(deadline, absl::Now() + absl::Seconds(1))));
+    if (absl::Now() >= deadline) {
       return GiveUp(Error(reason::kUnavailable, "no Stepwell server answers at ",
                           connection_->address(), " (", failure.message(), ")"));
     }

@@ -6,8 +6,11 @@
 
 namespace stepwell {
 
-Stream::Stream(const Connection& connection, const std::string& method)
-    : call_(grpc::GenericStub(connection.channel()).PrepareCall(&context_, method, &queue_)) {
+Stream::Stream(const Connection& connection, const std::string& method, absl::Time deadline)
+    : connection_(connection) {
+  connection.Prepare(context_);
+  context_.set_deadline(absl::ToChronoTime(deadline));
+  call_ = grpc::GenericStub(connection.channel()).PrepareCall(&context_, method, &queue_);
   call_->StartCall(Begin(other_));
   started_ = Await(other_);
 }
@@ -57,7 +60,7 @@ absl::Status Stream::Finish() {
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   const auto& trailers = context_.GetServerTrailingMetadata();
   const auto reason = trailers.find(kReasonTrailer);
-  if (reason == trailers.end()) return {code, status.error_message()};
+  if (reason == trailers.end()) return connection_.Explain({code, status.error_message()});
   return MakeError({code, {reason->second.data(), reason->second.size()}}, status.error_message());
 }
 

@@ -16,7 +16,8 @@ namespace stepwell {
 class Stream {
  public:
   // `method` is such as "/stepwell.v1.SessionService/Step".
-  Stream(const Connection& connection, const std::string& method);
+  Stream(const Connection& connection, const std::string& method,
+         absl::Time deadline = absl::InfiniteFuture());
   // Cancels the call, unless it has finished.
   ~Stream();
 
@@ -46,6 +47,7 @@ class Stream {
   void AwaitOne();
   bool Await(Operation& operation);
 
+  const Connection& connection_;
   grpc::ClientContext context_;
   grpc::CompletionQueue queue_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;

@@ -45,12 +45,12 @@ class Server:
 
     def __init__(self, data_dir, *flags):
         self.address = "127.0.0.1:0"
-        self._flags = ["--data-dir", data_dir, *flags]
+        self._flags = flags if "--store" in flags else ["--data-dir", data_dir, *flags]
         self.start()
 
-    def start(self):
+    def start(self, stderr=None):
         command = [BIN / "stepwell-server", "--listen", self.address, *self._flags]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
         with self.process.stdout as output:
             ready = output.readline()
         assert ready.startswith("listening on "), "the server did not start"

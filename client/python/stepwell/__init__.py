@@ -16,8 +16,10 @@ from stepwell._errors import (
     InvalidArgument,
     NotFound,
     OutcomeUnknown,
+    PermissionDenied,
     RepeatedStep,
     ResourceExhausted,
+    Unauthenticated,
     Unavailable,
     UsageError,
 )
@@ -53,6 +55,7 @@ __all__ = [
     "NotFound",
     "OutcomeUnknown",
     "PendingStep",
+    "PermissionDenied",
     "Pipeline",
     "Progress",
     "Reading",
@@ -65,6 +68,7 @@ __all__ = [
     "Snapshot",
     "StepResult",
     "TensorInfo",
+    "Unauthenticated",
     "Unavailable",
     "UsageError",
 ]

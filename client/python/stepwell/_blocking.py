@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from stepwell._client import CONNECT_TIMEOUT, RETRY_TIMEOUT, AsyncClient
+from stepwell._credentials import File
 from stepwell._pipeline import AsyncPendingStep, AsyncPipeline
 from stepwell._session import AsyncSession
 from stepwell._transport import BlockingTransport
@@ -115,12 +116,28 @@ class Client(_Blocking[AsyncClient]):
         self,
         address: str | None = None,
         *,
+        token: str | None = None,
+        tls: bool = False,
+        tls_ca: File | None = None,
+        tls_client_cert: File | None = None,
+        tls_client_key: File | None = None,
+        tls_server_name: str | None = None,
+        insecure: bool = False,
         connect_timeout: float = CONNECT_TIMEOUT,
         retry_timeout: float = RETRY_TIMEOUT,
     ) -> None:
         super().__init__(
             _UnsuspendingClient(
-                address, connect_timeout=connect_timeout, retry_timeout=retry_timeout
+                address,
+                token=token,
+                tls=tls,
+                tls_ca=tls_ca,
+                tls_client_cert=tls_client_cert,
+                tls_client_key=tls_client_key,
+                tls_server_name=tls_server_name,
+                insecure=insecure,
+                connect_timeout=connect_timeout,
+                retry_timeout=retry_timeout,
             )
         )
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from stepwell._connection import Connection, Request
 from stepwell._conversation import call, exchange
+from stepwell._credentials import File, make_credentials
 from stepwell._errors import Error
 from stepwell._files import read_file
 from stepwell._messages import Option, build, build_bounds, build_optimizer, choose
@@ -38,9 +39,18 @@ class AsyncClient(AsyncRuns):
 
     Args:
         address: HOST:PORT or unix:PATH. By default $STEPWELL_SERVER, or 127.0.0.1:50051.
+        token: Sent with every call. Beyond loopback it needs TLS, or `insecure`.
+        tls: Uses TLS, trusting the system's authorities. Each tls_ keyword implies it.
+        tls_ca: A PEM file of the authorities to trust instead.
+        tls_client_cert: A PEM file of this client's certificate, for mutual TLS.
+        tls_client_key: Its private key.
+        tls_server_name: The name in the server's certificate, if it is not that of `address`.
+        insecure: Sends the token even where others could read it.
         connect_timeout: The seconds to wait for a server that has not answered yet.
         retry_timeout: The seconds to wait for a server that went away. A call that is being
             served has no time limit.
+
+    The token and the tls_ keywords default to $STEPWELL_TOKEN, $STEPWELL_TLS_CA and so on.
     """
 
     _make_transport: ClassVar[type[AsyncioTransport | BlockingTransport]] = AsyncioTransport
@@ -49,11 +59,22 @@ class AsyncClient(AsyncRuns):
         self,
         address: str | None = None,
         *,
+        token: str | None = None,
+        tls: bool = False,
+        tls_ca: File | None = None,
+        tls_client_cert: File | None = None,
+        tls_client_key: File | None = None,
+        tls_server_name: str | None = None,
+        insecure: bool = False,
         connect_timeout: float = CONNECT_TIMEOUT,
         retry_timeout: float = RETRY_TIMEOUT,
     ) -> None:
         address = address or os.environ.get("STEPWELL_SERVER") or "127.0.0.1:50051"
-        self._connection = Connection(address, self._make_transport, connect_timeout, retry_timeout)
+        credentials = make_credentials(
+            address, token, tls, tls_ca, tls_client_cert, tls_client_key, tls_server_name, insecure
+        )
+        make_transport = functools.partial(self._make_transport, credentials=credentials)
+        self._connection = Connection(address, make_transport, connect_timeout, retry_timeout)
         # The server remembers every writer for long, so handles on one session share theirs.
         self._idle_writers: Callable[[str], list[Writer]] = functools.lru_cache(
             _SESSIONS_WITH_KEPT_WRITERS

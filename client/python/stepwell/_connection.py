@@ -1,6 +1,7 @@
 """One server: reaching it, and the lines that requests travel on."""
 
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from grpc import StatusCode
 from numpy.typing import NDArray
 
-from stepwell._errors import Error, Unavailable, UsageError
+from stepwell._errors import Error, Unauthenticated, Unavailable, UsageError
 from stepwell._framing import Bytes, frame, read_reply
 from stepwell._transport import Stream, Transport
 
@@ -23,6 +24,10 @@ LOST_CODES = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL,
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _MOST_IDLE_STREAMS = 64
 _PROBE_PAUSE_SECONDS = 0.05
+# Only its words tell a refused handshake, which is not worth retrying, from a lost server.
+_TLS_FAILURE = re.compile(
+    "(ssl|tls) handshake failed|peer certificate|hostname verification|[ _]alert[ _]", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -137,17 +142,25 @@ class Connection:
         patience = self.retry_timeout if self._contacted else self._connect_timeout
         if deadline is None:
             deadline = time.monotonic() + max(patience, self._connect_timeout)
+        advice = "" if self._contacted else "; is stepwell-server running there?"
+        # A probe that waits finds a returning server soonest, and one that does not says why not.
+        wait = False
         while (remaining := deadline - time.monotonic()) > 0:
             try:
-                await self.transport.call(_HEALTH_CHECK, b"", timeout=min(remaining, 3600))
+                await self.transport.call(
+                    _HEALTH_CHECK, b"", min(remaining, 1 if wait else 3600), wait
+                )
             except Error as error:
                 self._check_usable()
                 if error.code in (StatusCode.DEADLINE_EXCEEDED, *LOST_CODES):
+                    self._check_tls(error)
+                    if "Socket closed" in str(error) and not self._contacted:
+                        advice = "; it hung up, so check that both ends use TLS, or neither"
+                    wait = not wait
                     await self.transport.sleep(_PROBE_PAUSE_SECONDS)
                     continue
             self._contacted = True
             return
-        advice = "" if self._contacted else "; is stepwell-server running there?"
         raise Unavailable(f"no server answered at {self.address} within {patience:g} s{advice}")
 
     async def close(self) -> None:
@@ -163,6 +176,14 @@ class Connection:
             return self._idle.pop()
         except IndexError:
             return None
+
+    def _check_tls(self, error: Error) -> None:
+        if _TLS_FAILURE.search(str(error)):
+            raise Unauthenticated(
+                f"TLS with {self.address} failed; check that the server uses TLS, that its "
+                f"certificate has this name, and that each end trusts the other's ({error})",
+                "TLS_FAILED",
+            ) from None
 
     def _check_usable(self) -> None:
         if self._closed:

@@ -51,9 +51,21 @@ class Conflict(Error):
 
 
 class ResourceExhausted(Error):
-    """The server lacks the memory or the disk, and changed nothing."""
+    """The server lacks the memory or the disk, or a quota is used up. It changed nothing."""
 
     code = StatusCode.RESOURCE_EXHAUSTED
+
+
+class Unauthenticated(Error):
+    """The token or a certificate was missing or not accepted."""
+
+    code = StatusCode.UNAUTHENTICATED
+
+
+class PermissionDenied(Error):
+    """The token does not allow this, and nothing was changed."""
+
+    code = StatusCode.PERMISSION_DENIED
 
 
 class Unavailable(Error):
@@ -97,6 +109,8 @@ _CLASSES: dict[StatusCode, type[Error]] = {
     StatusCode.FAILED_PRECONDITION: Conflict,
     StatusCode.ABORTED: Conflict,
     StatusCode.RESOURCE_EXHAUSTED: ResourceExhausted,
+    StatusCode.UNAUTHENTICATED: Unauthenticated,
+    StatusCode.PERMISSION_DENIED: PermissionDenied,
     StatusCode.UNAVAILABLE: Unavailable,
 }
 

@@ -15,11 +15,12 @@ from typing import Any, Protocol, TypeVar
 
 import grpc
 
+from stepwell._credentials import Credentials
 from stepwell._errors import Error, Unavailable, from_status
 
 T = TypeVar("T")
 
-_CHANNEL_OPTIONS = [
+_CHANNEL_OPTIONS: list[tuple[str, str | int]] = [
     # Calls have no deadline, since a large step takes as long as it takes. Pings find a dead peer.
     ("grpc.keepalive_time_ms", 40_000),
     ("grpc.keepalive_timeout_ms", 20_000),
@@ -50,8 +51,10 @@ class Stream(Protocol):
 class Transport(Protocol):
     """A channel to one server."""
 
-    async def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
-        """Makes a unary call. With a timeout, it waits that long for a connection too."""
+    async def call(
+        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+    ) -> bytes:
+        """Makes a unary call. With `wait`, it outlasts failed attempts to connect."""
 
     def open_stream(self, method: str) -> Stream: ...
 
@@ -61,6 +64,13 @@ class Transport(Protocol):
         """Runs blocking work where it holds up no other caller."""
 
     async def close(self) -> None: ...
+
+
+def _open_channel(module: Any, address: str, credentials: Credentials) -> Any:
+    options = _CHANNEL_OPTIONS + credentials.options
+    if credentials.tls is None:
+        return module.insecure_channel(address, options)
+    return module.secure_channel(address, credentials.tls, options)
 
 
 def _failure(call: Any) -> Error:
@@ -77,10 +87,10 @@ def _unless_forked(process: int, action: Callable[..., object], *arguments: obje
 
 
 class _BlockingStream:
-    def __init__(self, start: Any) -> None:
+    def __init__(self, start: Any, metadata: object) -> None:
         outbox: queue.SimpleQueue[Iterable[bytes] | None] = queue.SimpleQueue()
         self._outbox = outbox
-        self._call = start(itertools.chain.from_iterable(iter(outbox.get, None)))
+        self._call = start(itertools.chain.from_iterable(iter(outbox.get, None)), metadata=metadata)
         # gRPC reads the outbox on a thread of its own, which must not outlive the call.
         self._call.add_done_callback(lambda _: outbox.put(None))
 
@@ -104,20 +114,25 @@ class _BlockingStream:
 
 
 class BlockingTransport:
-    def __init__(self, address: str) -> None:
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        self._channel = _open_channel(grpc, address, credentials)
+        self._metadata = credentials.metadata
         self._close = weakref.finalize(self, _unless_forked, os.getpid(), self._channel.close)
 
-    async def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+    async def call(
+        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+    ) -> bytes:
         call = self._channel.unary_unary(method)
         try:
-            reply: bytes = call(request, timeout=timeout, wait_for_ready=timeout is not None)
+            reply: bytes = call(
+                request, timeout=timeout, metadata=self._metadata, wait_for_ready=wait
+            )
         except grpc.RpcError as error:
             raise _failure(error) from None
         return reply
 
     def open_stream(self, method: str) -> Stream:
-        return _BlockingStream(self._channel.stream_stream(method))
+        return _BlockingStream(self._channel.stream_stream(method), self._metadata)
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -130,7 +145,7 @@ class BlockingTransport:
 
 
 class _AsyncioStream:
-    def __init__(self, start: Any) -> None:
+    def __init__(self, start: Any, metadata: object) -> None:
         outbox: asyncio.Queue[Iterable[bytes] | None] = asyncio.Queue()
 
         async def messages() -> AsyncIterator[bytes]:
@@ -139,7 +154,7 @@ class _AsyncioStream:
                     yield message
 
         self._outbox = outbox
-        self._call = start(messages())
+        self._call = start(messages(), metadata=metadata)
         self._inbox: asyncio.Queue[bytes | Error] = asyncio.Queue()
         self._reader = asyncio.create_task(self._read_ahead())
 
@@ -172,19 +187,24 @@ class _AsyncioStream:
 
 
 class AsyncioTransport:
-    def __init__(self, address: str) -> None:
-        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        self._channel = _open_channel(grpc.aio, address, credentials)
+        self._metadata = credentials.metadata
 
-    async def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+    async def call(
+        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+    ) -> bytes:
         call = self._channel.unary_unary(method)
         try:
-            reply: bytes = await call(request, timeout=timeout, wait_for_ready=timeout is not None)
+            reply: bytes = await call(
+                request, timeout=timeout, metadata=self._metadata, wait_for_ready=wait
+            )
         except grpc.RpcError as error:
             raise _failure(error) from None
         return reply
 
     def open_stream(self, method: str) -> Stream:
-        return _AsyncioStream(self._channel.stream_stream(method))
+        return _AsyncioStream(self._channel.stream_stream(method), self._metadata)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -1,0 +1,15 @@
+file(GLOB targets CONFIGURE_DEPENDS *_fuzzer.cc)
+set(parsers stepwell::sessions stepwell::solve stepwell::table stepwell::wire)
+
+if(STEPWELL_SANITIZE MATCHES fuzzer)
+  foreach(source ${targets})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source} entry_points.cc)
+    target_link_libraries(${name} PRIVATE ${parsers} -fsanitize=fuzzer)
+  endforeach()
+else()
+  # Never built by default. It lets the linter see the targets, so that they keep compiling.
+  add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${targets} entry_points.cc)
+  target_link_libraries(fuzzers PRIVATE ${parsers})
+  set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
+endif()

@@ -1,4 +1,4 @@
-"""A step that is synced before its reply, beside Redis storing as many bytes with the same promise."""
+"""A step that is synced before its reply, beside Redis storing as many bytes as durably."""
 
 import json
 import statistics

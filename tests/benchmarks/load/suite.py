@@ -4,7 +4,6 @@ import signal
 import time
 
 from harness import microseconds, print_table
-
 from load.server import result_of, running_server
 
 ENVIRONMENTS = []

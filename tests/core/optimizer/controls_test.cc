@@ -30,13 +30,15 @@ absl::StatusOr<Optimizer> Grouped(std::vector<GroupSpec> groups) {
 }
 
 TEST(Groups, EachHaveTheirOwnRuleAndSchedule) {
-  const OptimizerSpec halving = {"momentum", {{"lr", 1.0}, {"momentum", 0.0}}, ScheduleSpec{"exponential", {{"gamma", 0.5}}}};
+  const OptimizerSpec halving = {
+      "momentum", {{"lr", 1.0}, {"momentum", 0.0}}, ScheduleSpec{"exponential", {{"gamma", 0.5}}}};
   ASSERT_OK_AND_ASSIGN(Optimizer optimizer, Grouped({{kUnitSgd, {"b"}}, {halving, {"a"}}}));
   for (int step = 0; step < 2; ++step) ASSERT_OK(optimizer.Step({{"a", kOne}, {"b", kOne}}));
   EXPECT_THAT(optimizer.Values<double>("a"), ElementsAre(-1.5));
   EXPECT_THAT(optimizer.Values<double>("b"), ElementsAre(-2));
 
-  const StepOptions options = {.overrides = {{"lr", 10.0}, {"momentum", 1.0}}, .group_overrides = {{{"lr", 100.0}}, {}}};
+  const StepOptions options = {.overrides = {{"lr", 10.0}, {"momentum", 1.0}},
+                               .group_overrides = {{{"lr", 100.0}}, {}}};
   ASSERT_OK(StepWith(optimizer, {{"a", kOne}, {"b", kOne}}, options));
   EXPECT_THAT(optimizer.Values<double>("a"), ElementsAre(-21.5));
   EXPECT_THAT(optimizer.Values<double>("b"), ElementsAre(-102));
@@ -47,15 +49,19 @@ TEST(Groups, EachHaveTheirOwnRuleAndSchedule) {
 
 TEST(Groups, MustHoldEveryTensorOnce) {
   EXPECT_THAT(Grouped({{kUnitSgd, {"a"}}}), Fails(reason::kInvalidRequest, "\"b\" is in no group"));
-  EXPECT_THAT(Grouped({{kUnitSgd, {"a", "b"}}, {kUnitSgd, {"b"}}}), Fails(reason::kRepeatedTensor, "\"b\" is in two groups"));
+  EXPECT_THAT(Grouped({{kUnitSgd, {"a", "b"}}, {kUnitSgd, {"b"}}}),
+              Fails(reason::kRepeatedTensor, "\"b\" is in two groups"));
   EXPECT_THAT(Grouped({{kUnitSgd, {"a", "b", "c"}}}), Fails(reason::kUnknownTensor, "\"c\""));
 }
 
 TEST(Overrides, AreRefusedIfNoGroupCanTakeThem) {
   ASSERT_OK_AND_ASSIGN(Optimizer optimizer, Optimizer::Create({"rmsprop"}, {{"w", kZero}}));
-  EXPECT_THAT(optimizer.Step({{"w", kOne}}, {{"alhpa", 0.5}}), Fails(reason::kInvalidOption, "did you mean \"alpha\""));
-  EXPECT_THAT(optimizer.Step({{"w", kOne}}, {{"momentum", 0.5}}), Fails(reason::kInvalidOption, "needs state"));
-  EXPECT_THAT(StepWith(optimizer, {{"w", kOne}}, {.group_overrides = {{}, {}}}), Fails(reason::kInvalidOption, "2 groups"));
+  EXPECT_THAT(optimizer.Step({{"w", kOne}}, {{"alhpa", 0.5}}),
+              Fails(reason::kInvalidOption, "did you mean \"alpha\""));
+  EXPECT_THAT(optimizer.Step({{"w", kOne}}, {{"momentum", 0.5}}),
+              Fails(reason::kInvalidOption, "needs state"));
+  EXPECT_THAT(StepWith(optimizer, {{"w", kOne}}, {.group_overrides = {{}, {}}}),
+              Fails(reason::kInvalidOption, "2 groups"));
 }
 
 TEST(Schedules, DoNotMoveOnARefusedStep) {
@@ -72,15 +78,19 @@ TEST(Schedules, DoNotMoveOnARefusedStep) {
 TEST(Clipping, ScalesAGradientWhoseSquaresOverflow) {
   for (const float huge : {1e20F, 3e38F}) {
     ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
-                         Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.norm = 1}}, {{"w", std::vector<float>(100)}}));
-    EXPECT_THAT(*StepWith(optimizer, {{"w", std::vector(100, huge)}}), DoubleNear(10.0 * huge, 1e-5 * huge));
+                         Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.norm = 1}},
+                                              {{"w", std::vector<float>(100)}}));
+    EXPECT_THAT(*StepWith(optimizer, {{"w", std::vector(100, huge)}}),
+                DoubleNear(10.0 * huge, 1e-5 * huge));
     EXPECT_THAT(optimizer.Values<float>("w"), Each(FloatNear(-0.1F, 1e-7F)));
   }
 }
 
 TEST(Clipping, ClampsValuesAndThenScalesAllTensorsTogether) {
-  ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
-                       Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.value = 4, .norm = 1}}, {{"a", kZero}, {"b", kZero}}));
+  ASSERT_OK_AND_ASSIGN(
+      Optimizer optimizer,
+      Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.value = 4, .norm = 1}},
+                           {{"a", kZero}, {"b", kZero}}));
   EXPECT_EQ(*StepWith(optimizer, {{"a", std::vector{3.0}}, {"b", std::vector{-90.0}}}), 5);
   EXPECT_THAT(optimizer.Values<double>("a"), ElementsAre(DoubleNear(-3 / (5 + 1e-6), 1e-15)));
   EXPECT_THAT(optimizer.Values<double>("b"), ElementsAre(DoubleNear(4 / (5 + 1e-6), 1e-15)));
@@ -92,7 +102,9 @@ TEST(Clipping, ClampsValuesAndThenScalesAllTensorsTogether) {
 TEST(Clipping, DoesNotHideAnInfinity) {
   OnEveryTarget([] {
     std::vector<float> gradient(100, 9);
-    Optimizer optimizer = Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.value = 2}}, {{"w", gradient}}).value();
+    Optimizer optimizer =
+        Optimizer::Configure({.groups = {{kUnitSgd}}, .clipping = {.value = 2}}, {{"w", gradient}})
+            .value();
     EXPECT_EQ(*StepWith(optimizer, {{"w", gradient}}), 20);
     for (const size_t place : {3, 99}) {
       gradient.assign(100, 9);
@@ -105,12 +117,16 @@ TEST(Clipping, DoesNotHideAnInfinity) {
 TEST(GeneratedTensors, FollowTheirDistributionsAndSeeds) {
   const auto generate = [](Initializer initializer) {
     const Optimizer optimizer =
-        Optimizer::Configure({.groups = {{kUnitSgd}}, .generated = {{"w", DType::kFloat64, {300, 1000}, initializer}}}, {}).value();
+        Optimizer::Configure({.groups = {{kUnitSgd}},
+                              .generated = {{"w", DType::kFloat64, {300, 1000}, initializer}}},
+                             {})
+            .value();
     return std::vector(optimizer.Values<double>("w").begin(), optimizer.Values<double>("w").end());
   };
   const auto moment = [](const std::vector<double>& values, double about, int power) {
     const auto add = [&](double sum, double x) { return sum + std::pow(x - about, power); };
-    return std::accumulate(values.begin(), values.end(), 0.0, add) / static_cast<double>(values.size());
+    return std::accumulate(values.begin(), values.end(), 0.0, add) /
+           static_cast<double>(values.size());
   };
   EXPECT_EQ(moment(generate(Initializer::Constant(0.5)), 0.5, 2), 0);
   const std::vector<double> uniform = generate(Initializer::Uniform(1, 4, 7));
@@ -127,7 +143,8 @@ TEST(GeneratedTensors, FollowTheirDistributionsAndSeeds) {
 
 TEST(GeneratedTensors, AreCheckedLikeGivenOnes) {
   const auto generate = [](Initializer initializer) {
-    return Optimizer::Configure({.groups = {{kUnitSgd}}, .generated = {{"w", DType::kFloat32, {9}, initializer}}}, {});
+    return Optimizer::Configure(
+        {.groups = {{kUnitSgd}}, .generated = {{"w", DType::kFloat32, {9}, initializer}}}, {});
   };
   EXPECT_THAT(generate(Initializer::Uniform(2, 1, 0)), Fails(reason::kInvalidOption, "low above"));
   EXPECT_THAT(generate(Initializer::Constant(1e39)), Fails(reason::kNotFinite, "\"w\" is inf"));

@@ -9,8 +9,8 @@ using ::testing::ElementsAre;
 using Rows = std::vector<int64_t>;
 
 TEST(SparseStep, SumsRepeatedRowsFirstAndLeavesTheOthers) {
-  ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
-                       Optimizer::Create({"adagrad", {{"lr", 0.1}}}, {{"w", std::vector<double>(5)}}));
+  ASSERT_OK_AND_ASSIGN(Optimizer optimizer, Optimizer::Create({"adagrad", {{"lr", 0.1}}},
+                                                              {{"w", std::vector<double>(5)}}));
   ASSERT_OK(optimizer.Step({TensorView("w", std::vector{1.0, 1.0}).WithRows(Rows{3, 3})}));
   EXPECT_THAT(optimizer.Values<double>("w"), ElementsAre(0, 0, 0, DoubleNear(-0.1, 1e-10), 0));
   EXPECT_THAT(SlotOf<double>(optimizer, "s"), ElementsAre(0, 0, 0, 4, 0));
@@ -26,13 +26,15 @@ TEST(SparseStep, GivesTouchedRowsTheBitsOfADenseStep) {
       for (int step = 1; step < 4; ++step) {
         const std::vector<float> all = RandomValues<float>(9 * width, step);
         std::vector<float> some;
-        for (const int64_t row : rows) some.insert(some.end(), all.begin() + row * width, all.begin() + (row + 1) * width);
+        for (const int64_t row : rows)
+          some.insert(some.end(), all.begin() + row * width, all.begin() + (row + 1) * width);
         ASSERT_OK(sparse.Step({TensorView("w", some).WithRows(rows)}));
         ASSERT_OK(dense.Step({{"w", all}}));
       }
       for (int64_t i = 0; i < 9 * width; ++i) {
         const bool touched = std::ranges::count(rows, i / width) > 0;
-        ASSERT_EQ(sparse.Values<float>("w")[i], touched ? dense.Values<float>("w")[i] : start[i]) << spec.rule;
+        ASSERT_EQ(sparse.Values<float>("w")[i], touched ? dense.Values<float>("w")[i] : start[i])
+            << spec.rule;
       }
     }
   }
@@ -40,9 +42,11 @@ TEST(SparseStep, GivesTouchedRowsTheBitsOfADenseStep) {
 
 TEST(SparseStep, IsRefusedWhole) {
   ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
-                       Optimizer::Create({"adam"}, {{"w", std::vector<float>(4)}, {"b", std::vector<float>(1), Shape{}}}));
+                       Optimizer::Create({"adam"}, {{"w", std::vector<float>(4)},
+                                                    {"b", std::vector<float>(1), Shape{}}}));
   const std::string before = BitsOf(optimizer);
-  const auto step = [&](const Rows& rows, const std::vector<float>& values, const char* name = "w") {
+  const auto step = [&](const Rows& rows, const std::vector<float>& values,
+                        const char* name = "w") {
     return optimizer.Step({TensorView(name, values).WithRows(rows)});
   };
   EXPECT_THAT(step({0, 4}, {1, 1}), Fails(reason::kRowOutOfRange, "\"w\" has no row 4"));
@@ -57,10 +61,11 @@ TEST(SparseStep, IsRefusedWhole) {
 }
 
 TEST(SparseStep, RemembersHowLargeUntouchedRowsAre) {
-  ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
-                       Optimizer::Create({"sgd", {{"lr", 1.0}}}, {{"w", std::vector{3.4e38F, 0.0F}}}));
+  ASSERT_OK_AND_ASSIGN(Optimizer optimizer, Optimizer::Create({"sgd", {{"lr", 1.0}}},
+                                                              {{"w", std::vector{3.4e38F, 0.0F}}}));
   ASSERT_OK(optimizer.Step({TensorView("w", std::vector{1.0F}).WithRows(Rows{1})}));
-  EXPECT_THAT(optimizer.Step({TensorView("w", std::vector{-1e37F}).WithRows(Rows{0})}), Fails(reason::kOverflow, "\"w\""));
+  EXPECT_THAT(optimizer.Step({TensorView("w", std::vector{-1e37F}).WithRows(Rows{0})}),
+              Fails(reason::kOverflow, "\"w\""));
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ namespace {
 
 using ::testing::ElementsAre;
 
-std::vector<double> RatesOf(const ScheduleSpec& spec, double lr, const std::vector<double>& losses) {
+std::vector<double> RatesOf(const ScheduleSpec& spec, double lr,
+                            const std::vector<double>& losses) {
   const Schedule schedule = Schedule::Resolve(spec).value();
   ScheduleProgress progress;
   std::vector<double> rates;
@@ -26,17 +27,21 @@ std::vector<double> RatesOf(const ScheduleSpec& spec, double lr, const std::vect
 }
 
 TEST(Schedule, GivesTheRatesOfPyTorch) {
-  const auto file = nlohmann::json::parse(std::ifstream(SourcePath("tests/core/rules/schedules.json")));
+  const auto file =
+      nlohmann::json::parse(std::ifstream(SourcePath("tests/core/rules/schedules.json")));
   ASSERT_FALSE(file["cases"].empty());
   for (const nlohmann::json& recorded : file["cases"]) {
     const nlohmann::json& given = recorded["schedule"];
-    ScheduleSpec spec{given["kind"], {}, given.value("boundaries", std::vector<uint64_t>()),
+    ScheduleSpec spec{given["kind"],
+                      {},
+                      given.value("boundaries", std::vector<uint64_t>()),
                       given.value("factors", std::vector<double>())};
     for (const auto& option : given.items()) {
       if (option.value().is_number()) spec.options[option.key()] = option.value();
     }
     EXPECT_THAT(RatesOf(spec, file["lr"], file["losses"]),
-                ::testing::Pointwise(::testing::DoubleNear(1e-14), recorded["rates"].get<std::vector<double>>()))
+                ::testing::Pointwise(::testing::DoubleNear(1e-14),
+                                     recorded["rates"].get<std::vector<double>>()))
         << given;
   }
 }
@@ -75,7 +80,8 @@ TEST(Schedule, RefusesTheImpossibleByName) {
   EXPECT_THAT(Schedule::Resolve({"cosine"}), refused("cosine needs steps"));
   EXPECT_THAT(Schedule::Resolve({"cosine", {{"steps", 0}}}), refused("schedule.steps is 0"));
   EXPECT_THAT(Schedule::Resolve({"cosine", {{"steps", 1.5}}}), refused("whole number"));
-  EXPECT_THAT(Schedule::Resolve({"linear", {{"steps", 9}, {"gamma", 1}}}), refused("no option \"gamma\""));
+  EXPECT_THAT(Schedule::Resolve({"linear", {{"steps", 9}, {"gamma", 1}}}),
+              refused("no option \"gamma\""));
   EXPECT_THAT(Schedule::Resolve({"exponential", {{"gamma", 2}}}), refused("from 0 to 1"));
   EXPECT_THAT(Schedule::Resolve({"piecewise", {}, {1, 2}, {1}}), refused("a factor for each"));
   EXPECT_THAT(Schedule::Resolve({"piecewise", {}, {2, 2}, {1, 1}}), refused("must rise"));

@@ -24,14 +24,16 @@ class Relay(grpc.GenericRpcHandler):
 
     def service(self, handler_call_details):
         path = handler_call_details.method
+        method = path.rpartition("/")[2]
 
         def forward(requests, context):
             call = self._channel.stream_stream(path)(requests)
             try:
                 for reply in call:
-                    self._maybe_lose(path.rpartition("/")[2], context)
+                    self._maybe_lose(method, context)
                     yield reply
             except grpc.RpcError as error:
+                self._maybe_lose(method, context)
                 context.set_trailing_metadata(error.trailing_metadata())
                 context.abort(error.code(), error.details())
             finally:

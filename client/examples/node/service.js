@@ -58,7 +58,7 @@ export async function call(client, method, request) {
       deadline ??= Date.now() + RETRY_MS;
       if ((unanswered || PUT_OFF_REASONS.includes(reason)) && Date.now() < deadline) {
         await sleep(PAUSE_MS);
-      } else if (!inDoubt) {
+      } else if (!inDoubt || reason === 'STALE_GRADIENT') {
         throw error;
       } else if (method === 'deleteSession' && reason === 'SESSION_NOT_FOUND') {
         return {}; // The lost attempt did its work.

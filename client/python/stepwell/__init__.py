@@ -5,6 +5,9 @@ session = client.create_session("demo", {"x": np.zeros(2)}, optimizer="adadelta"
 x = session.step({"x": gradient}).parameters["x"]
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from stepwell._blocking import Client, PendingStep, Pipeline, Session
 from stepwell._client import AsyncClient
 from stepwell._data_sets import DataSet
@@ -19,12 +22,18 @@ from stepwell._errors import (
     PermissionDenied,
     RepeatedStep,
     ResourceExhausted,
+    RoundConflict,
+    RoundFailed,
+    RowOutOfRange,
+    StaleGradient,
     Unauthenticated,
     Unavailable,
     UsageError,
 )
+from stepwell._initializers import Constant, Normal, Uniform
 from stepwell._pipeline import AsyncPendingStep, AsyncPipeline
 from stepwell._results import (
+    GroupInfo,
     Reading,
     SessionInfo,
     SessionSummary,
@@ -35,7 +44,7 @@ from stepwell._results import (
 from stepwell._run_results import History, Progress, RunResult
 from stepwell._session import AsyncSession
 from stepwell._tables import CsvFile
-from stepwell._tensors import Array
+from stepwell._tensors import Array, Rows
 
 __all__ = [
     "AlreadyExists",
@@ -46,12 +55,15 @@ __all__ = [
     "AsyncSession",
     "Client",
     "Conflict",
+    "Constant",
     "CsvFile",
     "DataSet",
     "Error",
     "FileError",
+    "GroupInfo",
     "History",
     "InvalidArgument",
+    "Normal",
     "NotFound",
     "OutcomeUnknown",
     "PendingStep",
@@ -61,14 +73,28 @@ __all__ = [
     "Reading",
     "RepeatedStep",
     "ResourceExhausted",
+    "RoundConflict",
+    "RoundFailed",
+    "RowOutOfRange",
+    "Rows",
     "RunResult",
     "Session",
     "SessionInfo",
     "SessionSummary",
     "Snapshot",
+    "StaleGradient",
     "StepResult",
     "TensorInfo",
     "Unauthenticated",
     "Unavailable",
+    "Uniform",
     "UsageError",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports stepwell.torch on first use, since PyTorch is optional and slow to load."""
+        if name == "torch":
+            return importlib.import_module("stepwell.torch")
+        raise AttributeError(f"module 'stepwell' has no attribute {name!r}")

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -13,11 +13,21 @@ from stepwell._conversation import call, exchange
 from stepwell._credentials import File, make_credentials
 from stepwell._errors import Error
 from stepwell._files import read_file
-from stepwell._messages import Option, build, build_bounds, build_optimizer, choose
+from stepwell._initializers import Initializer, build_generated
+from stepwell._messages import (
+    Group,
+    Option,
+    Schedule,
+    build,
+    build_bounds,
+    build_groups,
+    build_optimizer,
+    choose,
+)
 from stepwell._results import SessionSummary, read_summary
 from stepwell._runs import AsyncRuns
 from stepwell._session import AsyncSession, delete_incarnation, new_request_id
-from stepwell._tensors import describe, to_arrays
+from stepwell._tensors import describe_whole, items_of, to_arrays
 from stepwell._transport import AsyncioTransport, BlockingTransport
 from stepwell._writing import Writer, get_session
 from stepwell.v1 import session_pb2
@@ -84,7 +94,7 @@ class AsyncClient(AsyncRuns):
         self,
         /,
         session_id: str,
-        parameters: Mapping[str, ArrayLike],
+        parameters: Mapping[str, ArrayLike | Initializer],
         optimizer: str = "adadelta",
         *,
         exist_ok: bool = False,
@@ -92,6 +102,14 @@ class AsyncClient(AsyncRuns):
         durability: Literal["every-step", "checkpoint"] = "every-step",
         expire_after: float | None = None,
         remember_writers: float | None = None,
+        schedule: Schedule | None = None,
+        groups: Sequence[Group] | None = None,
+        clip_norm: float | None = None,
+        clip_value: float | None = None,
+        max_staleness: int | None = None,
+        workers: int | None = None,
+        quorum: int | None = None,
+        round_timeout: float | None = None,
         **options: Option,
     ) -> AsyncSession:
         """Creates a session.
@@ -99,7 +117,7 @@ class AsyncClient(AsyncRuns):
         Args:
             session_id: Any text without control characters.
             parameters: The starting values by name. Float32 arrays stay float32; lists and
-                integers become float64.
+                integers become float64. A Constant, Uniform or Normal is made on the server.
             optimizer: The rule, such as "adadelta" or "adam".
             exist_ok: Joins an existing session, untouched, if it has the same rule and tensors.
             bounds: (lower, upper) by name. Either may be None.
@@ -107,20 +125,43 @@ class AsyncClient(AsyncRuns):
                 and may lose the last few seconds in a crash.
             expire_after: Deletes the session this many seconds after its last change.
             remember_writers: For how many seconds a repeat is recognised. By default, a day.
+            schedule: Of the rate, such as {"kind": "cosine", "steps": 900, "warmup_steps": 100}.
+            groups: Such as [{"names": ["w"]}, {"names": ["b"], "lr": 0.1}]. A group may have its
+                own "optimizer", options and "schedule". Each tensor must be in exactly one.
+            clip_norm: Scales all of a step's gradients together down to this norm.
+            clip_value: Before that, keeps each element within plus and minus this.
+            max_staleness: Refuses gradients of parameters that are more than this many steps old.
+            workers: Makes each step a round: the weighted mean of this many workers' gradients.
+            quorum: The workers that are enough when a round times out. By default, all.
+            round_timeout: In seconds from a round's first arrival. By default, 60.
             **options: The rule's options, such as lr=0.01 or rho=0.9.
         """
-        arrays = to_arrays(parameters, {})
+        given: dict[str, ArrayLike] = {}
+        generated = []
+        for name, value in items_of(parameters):
+            if isinstance(value, Initializer):
+                generated.append(build_generated(name, value))
+            else:
+                given[name] = value
+        arrays = to_arrays(given, {})
         body = build(
             service.CreateSessionRequest,
             session_id=session_id,
-            optimizer=build_optimizer(optimizer, options),
-            parameters=describe(parameters, arrays),
+            optimizer=None if groups else build_optimizer(optimizer, options, schedule),
+            groups=build_groups(groups, optimizer, options, schedule) if groups else None,
+            parameters=describe_whole(given, arrays),
+            generated=generated,
+            clipping=build(session_pb2.Clipping, norm=clip_norm, value=clip_value),
             bounds={name: build_bounds(name, pair) for name, pair in (bounds or {}).items()},
             settings=build(
                 session_pb2.SessionSettings,
                 durability=choose("durability", durability, _DURABILITIES),
                 expire_after_seconds=expire_after,
                 remember_writers_seconds=remember_writers,
+                max_staleness=max_staleness,
+                workers=workers,
+                quorum=quorum,
+                round_timeout_seconds=round_timeout,
             ),
             exist_ok=exist_ok,
             request_id=new_request_id(),

@@ -90,8 +90,9 @@ class Conversation:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _give_up(self, error: Error) -> NoReturn:
-        # Even a refusal settles nothing while an earlier attempt may still land.
-        if self._unanswered[0].in_doubt:
+        # Even a refusal settles nothing while an earlier attempt may still land. But a step
+        # that is stale is no repeat, and every attempt at it stays stale.
+        if self._unanswered[0].in_doubt and error.reason != "STALE_GRADIENT":
             raise OutcomeUnknown(
                 "the change may or may not have been applied: an attempt went unanswered, and then "
                 f"{error}. To find out, open the session and read its step count, or send a step "

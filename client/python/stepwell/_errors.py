@@ -32,6 +32,12 @@ class InvalidArgument(Error):
     reason = "INVALID_REQUEST"
 
 
+class RowOutOfRange(InvalidArgument):
+    """A tensor has no such row."""
+
+    reason = "ROW_OUT_OF_RANGE"
+
+
 class NotFound(Error):
     """There is no such session or data set."""
 
@@ -48,6 +54,26 @@ class Conflict(Error):
     """The request does not fit the session as it is now, and changed nothing."""
 
     code = StatusCode.FAILED_PRECONDITION
+
+
+class StaleGradient(Conflict):
+    """The gradients are too old, or missed their round. Read the parameters, and carry on."""
+
+    code = StatusCode.ABORTED
+    reason = "STALE_GRADIENT"
+
+
+class RoundFailed(Conflict):
+    """The round timed out without a quorum, or had no weight. The step may be sent again."""
+
+    code = StatusCode.ABORTED
+    reason = "ROUND_FAILED"
+
+
+class RoundConflict(Conflict):
+    """The step disagrees with one that is in its round already."""
+
+    reason = "ROUND_CONFLICT"
 
 
 class ResourceExhausted(Error):
@@ -113,6 +139,9 @@ _CLASSES: dict[StatusCode, type[Error]] = {
     StatusCode.PERMISSION_DENIED: PermissionDenied,
     StatusCode.UNAVAILABLE: Unavailable,
 }
+_CLASSES_BY_REASON: dict[str, type[Error]] = {
+    kind.reason: kind for kind in (RowOutOfRange, StaleGradient, RoundFailed, RoundConflict)
+}
 
 
 def from_status(
@@ -120,4 +149,5 @@ def from_status(
 ) -> Error:
     """The exception for a call that ended with this status."""
     reason = next((value for key, value in trailers or () if key == "stepwell-reason"), "")
-    return _CLASSES.get(code, Error)(message or code.name, reason, code)
+    kind = _CLASSES_BY_REASON.get(reason) or _CLASSES.get(code, Error)
+    return kind(message or code.name, reason, code)

@@ -41,6 +41,11 @@ def embed(field: int, message: bytes) -> bytes:
     return _varints(field << 3 | _DELIMITED, len(message)) + message
 
 
+def number_field(field: int, number: int) -> bytes:
+    """An unsigned integer as a field of a message. The field's number must be under 16."""
+    return _varints(field << 3 | _VARINT, number)
+
+
 def frame(field: int, request: bytes, payload: Sequence[NDArray[Any]]) -> Iterator[bytes]:
     """Yields the messages that carry a request, and the contiguous arrays of its payload."""
     size = sum([array.nbytes for array in payload])

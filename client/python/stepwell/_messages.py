@@ -1,25 +1,31 @@
 """Builds messages from what callers pass, and names what is wrong with it."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
 from stepwell._errors import InvalidArgument
 from stepwell.v1.optimizer_pb2 import Optimizer
+from stepwell.v1.schedule_pb2 import Schedule as ScheduleMessage
+from stepwell.v1.session_service_pb2 import ParameterGroup
 from stepwell.v1.tensor_pb2 import Bounds
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
 Option = float | bool | str
+Schedule = Mapping[str, Any]
+Group = Mapping[str, Any]
 
 
 def build(message_type: type[M], /, **fields: Any) -> M:
     """Makes a message. A field given as None is left out."""
     message = message_type()
     for name, value in fields.items():
+        if value is None:
+            continue
         try:
             message.MergeFrom(message_type(**{name: value}))
         except (TypeError, ValueError, OverflowError) as error:
@@ -40,22 +46,66 @@ def _hint(name: object, known: Collection[str]) -> str:
     return "; the choices are " + ", ".join(known)
 
 
-def build_optimizer(rule: str, options: Mapping[str, Option]) -> Optimizer:
+def _build_options(message_type: type[M], owner: str, options: Mapping[str, Any]) -> M:
+    known = [field.name for field in message_type.DESCRIPTOR.fields]
+    for name in options:
+        if name not in known:
+            raise InvalidArgument(f'{owner} has no option "{name}"{_hint(name, known)}')
+    return build(message_type, **options)
+
+
+def option_names(rule: str) -> list[str]:
+    """The options that a rule has."""
+    return [field.name for field in getattr(build_optimizer(rule, {}), rule).DESCRIPTOR.fields]
+
+
+def build_optimizer(
+    rule: str, options: Mapping[str, Option], schedule: Schedule | None = None
+) -> Optimizer:
     """Rules and options are found by reflection, so a new one needs no code here."""
     optimizer = Optimizer()
     rules = {field.name: field for field in Optimizer.DESCRIPTOR.oneofs_by_name["rule"].fields}
     try:
         message = getattr(optimizer, choose("optimizer", rule, rules).name)
-        known = [field.name for field in message.DESCRIPTOR.fields]
-        for name in options:
-            if name not in known:
-                raise InvalidArgument(f'{rule} has no option "{name}"{_hint(name, known)}')
         message.SetInParent()
-        message.MergeFrom(build(type(message), **options))
+        message.MergeFrom(_build_options(type(message), rule, options))
+        if schedule is not None:
+            if not isinstance(schedule, Mapping):
+                raise InvalidArgument('a schedule is a dict, as {"kind": "cosine", "steps": 100}')
+            optimizer.schedule.SetInParent()
+            optimizer.schedule.MergeFrom(_build_options(ScheduleMessage, "a schedule", schedule))
     except InvalidArgument as error:
         error.reason = "INVALID_OPTION"
         raise
     return optimizer
+
+
+def build_groups(
+    groups: Sequence[Group], rule: str, options: Mapping[str, Option], schedule: Schedule | None
+) -> list[ParameterGroup]:
+    """A group's defaults are the session's schedule, and its rule with that rule's options."""
+    messages = []
+    for group in groups:
+        if not isinstance(group, Mapping) or isinstance(group.get("names", ""), str):
+            raise InvalidArgument('a group is a dict, such as {"names": ["w", "b"], "lr": 0.1}')
+        own = dict(group)
+        names, own_rule = own.pop("names"), own.pop("optimizer", rule)
+        own_schedule = own.pop("schedule", schedule)
+        inherited = options if own_rule == rule else {}
+        optimizer = build_optimizer(own_rule, {**inherited, **own}, own_schedule)
+        messages.append(build(ParameterGroup, names=names, optimizer=optimizer))
+    if options and not any(group.get("optimizer", rule) == rule for group in groups):
+        message = f'"{next(iter(options))}" is given for {rule}, which no group uses'
+        raise InvalidArgument(message, "INVALID_OPTION")
+    return messages
+
+
+def read_schedule(optimizer: Optimizer) -> dict[str, Any] | None:
+    fields = optimizer.schedule.ListFields()
+    return {
+        field.name: value if isinstance(value, int | float | str) else list(value)
+        for field, value in fields
+    } or None
 
 
 def read_optimizer(optimizer: Optimizer) -> tuple[str, dict[str, Option]]:

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
 
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from stepwell._errors import Error, InvalidArgument, OutcomeUnknown
 from stepwell._results import StepResult
-from stepwell._steps import Plan, Reply, StepCodec
+from stepwell._steps import Gradients, GroupOptions, Plan, Reply, StepCodec, encode_controls
 from stepwell._writing import Target, Writing
 
 
@@ -47,15 +46,20 @@ class AsyncPipeline:
 
     async def step(
         self,
-        gradients: Mapping[str, ArrayLike],
+        /,
+        gradients: Gradients,
         *,
         reply: Reply = "parameters",
-        lr: float | None = None,
         gradient_dtype: DTypeLike | None = None,
         reply_dtype: DTypeLike | None = None,
+        based_on_step: int | None = None,
+        loss: float | None = None,
+        group_options: GroupOptions | None = None,
+        **options: float | None,
     ) -> AsyncPendingStep:
         """Sends a copy of the gradients. It waits only while `depth` steps are in flight."""
-        change, plan = self._codec.encode(gradients, reply, lr, gradient_dtype, reply_dtype)
+        controls = encode_controls(options, group_options, based_on_step=based_on_step, loss=loss)
+        change, plan = self._codec.encode(gradients, reply, gradient_dtype, reply_dtype, controls)
         change.request.payload = [array.copy() for array in change.request.payload]
         async with self._turn:
             while self._failure is not None or len(self._in_flight) >= self._depth:

@@ -1,14 +1,15 @@
 """What the client returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
 from stepwell._errors import RepeatedStep, UsageError
-from stepwell._messages import Option, read_optimizer
-from stepwell._tensors import FROM_WIRE, Array
+from stepwell._messages import Option, read_optimizer, read_schedule
+from stepwell._tensors import FROM_WIRE
 from stepwell.v1 import session_pb2
+from stepwell.v1.session_service_pb2 import StepResponse
 
 T = TypeVar("T")
 
@@ -19,18 +20,45 @@ class StepResult:
 
     step: int  # The step that the session has reached.
     repeated: bool  # The step had been applied before, and was not applied again.
-    lr: float | None  # The learning rate used. None for a repeat.
-    gradient_norm: float | None  # Of all the gradients together. None for a repeat.
+    _response: StepResponse = field(repr=False)
     _reply: str
-    _tensors: dict[str, Array]
+    _tensors: dict[str, Any]
 
     @property
-    def parameters(self) -> dict[str, Array]:
-        """The new value of each tensor that had a gradient. For a repeat, its current value."""
+    def lr(self) -> float | None:
+        """The learning rate used, in the first group. None for a repeat."""
+        return optional(self._response, "lr")
+
+    @property
+    def group_lrs(self) -> list[float]:
+        """The learning rate used in each group. Empty for a repeat."""
+        return [] if self.repeated else list(self._response.group_lrs) or [self._response.lr]
+
+    @property
+    def gradient_norm(self) -> float | None:
+        """Of all the gradients, after clip_value and before clip_norm. None for a repeat."""
+        return optional(self._response, "gradient_norm")
+
+    @property
+    def staleness(self) -> int | None:
+        """The steps that came between `based_on_step` and this one. None for a repeat."""
+        return None if self.repeated else self._response.staleness
+
+    @property
+    def contributors(self) -> int | None:
+        """The workers whose gradients the round applied. None outside rounds, and for a repeat."""
+        return self._response.contributors or None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The new value of each tensor that had a gradient. For a repeat, its current value.
+
+        Each is an array or, for a sparse gradient, Rows: each touched row once, in rising order.
+        """
         return self._asked_for("parameters")
 
     @property
-    def updates(self) -> dict[str, Array]:
+    def updates(self) -> dict[str, Any]:
         """What was added to each tensor that had a gradient."""
         if self.repeated:
             raise RepeatedStep(
@@ -39,7 +67,7 @@ class StepResult:
             )
         return self._asked_for("updates")
 
-    def _asked_for(self, reply: str) -> dict[str, Array]:
+    def _asked_for(self, reply: str) -> dict[str, Any]:
         if reply != self._reply:
             raise UsageError(f'this step had reply="{self._reply}"; {reply} need reply="{reply}"')
         return self._tensors
@@ -55,11 +83,12 @@ class Reading(dict[str, T]):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Parameters, and their state by slot, from one step."""
+    """Parameters, and their state by slot, from one step. Each is an array, or Rows."""
 
     step: int
-    parameters: dict[str, Array]
-    state: dict[str, dict[str, Array]]
+    parameters: dict[str, Any]
+    state: dict[str, dict[str, Any]]
+    steps: dict[str, int]  # The gradients applied to each tensor since its state was new.
 
 
 @dataclass(frozen=True)
@@ -73,8 +102,18 @@ class TensorInfo:
 
 
 @dataclass(frozen=True)
+class GroupInfo:
+    """Some tensors, and the rule that updates them."""
+
+    names: list[str]
+    optimizer: str
+    options: dict[str, Option]
+    schedule: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
 class SessionInfo:
-    """A session, without its elements."""
+    """A session, without its elements. `optimizer` and `options` are its first group's."""
 
     session_id: str
     incarnation: str
@@ -85,6 +124,13 @@ class SessionInfo:
     durability: str
     expire_after: float | None
     remember_writers: float | None
+    groups: list[GroupInfo]
+    clip_norm: float | None
+    clip_value: float | None
+    max_staleness: int | None
+    workers: int | None
+    quorum: int | None
+    round_timeout: float | None
 
 
 @dataclass(frozen=True)
@@ -100,7 +146,7 @@ class SessionSummary:
     damaged: bool
 
 
-def optional(message: Any, name: str) -> float | None:
+def optional(message: Any, name: str) -> Any | None:
     """An optional number of a message."""
     return getattr(message, name) if message.HasField(name) else None
 
@@ -118,6 +164,12 @@ def read_info(session: session_pb2.Session) -> SessionInfo:
         )
         for tensor in session.tensors
     }
+    groups = [
+        GroupInfo([], *read_optimizer(group.optimizer), read_schedule(group.optimizer))
+        for group in session.groups
+    ]
+    for tensor in session.tensors:
+        groups[tensor.group].names.append(tensor.name)
     return SessionInfo(
         session_id=session.session_id,
         incarnation=session.incarnation,
@@ -128,6 +180,13 @@ def read_info(session: session_pb2.Session) -> SessionInfo:
         durability="checkpoint" if checkpoint else "every-step",
         expire_after=optional(settings, "expire_after_seconds"),
         remember_writers=optional(settings, "remember_writers_seconds"),
+        groups=groups,
+        clip_norm=optional(session.clipping, "norm"),
+        clip_value=optional(session.clipping, "value"),
+        max_staleness=optional(settings, "max_staleness"),
+        workers=optional(settings, "workers"),
+        quorum=optional(settings, "quorum"),
+        round_timeout=optional(settings, "round_timeout_seconds"),
     )
 
 

@@ -9,7 +9,7 @@ from stepwell import _data_sets
 from stepwell._connection import LOST_CODES, Connection
 from stepwell._data_sets import RUN_SERVICE, DataSet
 from stepwell._errors import Error, InvalidArgument, NotFound, OutcomeUnknown
-from stepwell._messages import Option, build, build_bounds, build_optimizer, choose
+from stepwell._messages import Option, Schedule, build, build_bounds, build_optimizer, choose
 from stepwell._run_results import Progress, RunResult, read_progress, read_result
 from stepwell._tables import Data
 from stepwell.v1 import run_service_pb2 as service
@@ -44,6 +44,7 @@ class AsyncRuns:
         start: Mapping[str, float] | None = None,
         *,
         optimizer: str | None = None,
+        schedule: Schedule | None = None,
         bounds: Bounds | None = None,
         session: str | None = None,
         history: int | Literal["all"] | None = None,
@@ -56,6 +57,7 @@ class AsyncRuns:
             formula: Every name in it is a parameter.
             start: Starting values by name. The server chooses the others.
             optimizer: A rule to descend with. By default the method is chosen to suit the problem.
+            schedule: Of that rule's rate, such as {"kind": "cosine", "steps": 1000}.
             bounds: (lower, upper) by name. Either may be None.
             session: The id of a session to start from, and to leave the parameters and state in.
             history: The most steps to record (by default 1,000), or "all".
@@ -68,7 +70,7 @@ class AsyncRuns:
             service.MinimizeRequest,
             formula=formula,
             parameters=_build_parameters(start or {}, bounds or {}),
-            options=_build_options(optimizer, session, history, options),
+            options=_build_options(optimizer, schedule, session, history, options),
         )
         return await self._follow("Minimize", request, progress)
 
@@ -84,6 +86,7 @@ class AsyncRuns:
         l2: float = 0,
         weights: str | None = None,
         optimizer: str | None = None,
+        schedule: Schedule | None = None,
         batch_size: int | Literal["all"] = "all",
         epochs: int | None = None,
         sampling: Literal["shuffle", "in-order", "replace"] = "shuffle",
@@ -114,7 +117,7 @@ class AsyncRuns:
             service.FitRequest,
             formula=formula,
             parameters=_build_parameters(start or {}, bounds or {}),
-            options=_build_options(optimizer, session, history, options),
+            options=_build_options(optimizer, schedule, session, history, options),
             loss=choose("loss", loss, _LOSSES),
             huber_delta=huber_delta,
             l2=l2,
@@ -212,15 +215,21 @@ def _build_parameters(start: Mapping[str, float], bounds: Bounds) -> list[servic
 
 
 def _build_options(
-    optimizer: str | None, session: str | None, history: int | str | None, options: dict[str, Any]
+    optimizer: str | None,
+    schedule: Schedule | None,
+    session: str | None,
+    history: int | str | None,
+    options: dict[str, Any],
 ) -> service.RunOptions:
     stopping = {name: options.pop(name, None) for name in _STOPPING}
     if options and optimizer is None:
         message = f'"{next(iter(options))}" is unknown; a rule\'s options need optimizer='
         raise InvalidArgument(message, "INVALID_OPTION")
+    if schedule is not None and optimizer is None:
+        raise InvalidArgument("a schedule needs optimizer=", "INVALID_OPTION")
     return build(
         service.RunOptions,
-        optimizer=None if optimizer is None else build_optimizer(optimizer, options),
+        optimizer=None if optimizer is None else build_optimizer(optimizer, options, schedule),
         history_size=None if history == "all" else history,
         record_every_step=history == "all",
         session_id=session,

@@ -11,16 +11,20 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from stepwell._connection import SESSION_SERVICE, Connection, Request
 from stepwell._conversation import call, exchange
-from stepwell._errors import NotFound, OutcomeUnknown
+from stepwell._errors import InvalidArgument, NotFound, OutcomeUnknown
 from stepwell._files import replace_file
-from stepwell._messages import Option, build, build_optimizer, read_optimizer
+from stepwell._messages import Option, Schedule, build, build_optimizer, read_optimizer
 from stepwell._pipeline import AsyncPipeline
 from stepwell._results import Reading, SessionInfo, Snapshot, StepResult, read_info
-from stepwell._steps import Reply, StepCodec
-from stepwell._tensors import FROM_WIRE, Array, Layout, describe, to_arrays
+from stepwell._steps import Gradients, GroupOptions, Reply, StepCodec, encode_controls
+from stepwell._tensors import FROM_WIRE, Layout, build_rows, describe_whole, items_of, to_arrays
 from stepwell._writing import Change, Target, Writer, chosen_writer, write
 from stepwell.v1 import session_pb2, tensor_pb2
 from stepwell.v1 import session_service_pb2 as service
+
+ChosenRows = Mapping[str, ArrayLike]
+
+_NO_CONTROLS = (None,) * 5
 
 
 class AsyncSession:
@@ -46,36 +50,59 @@ class AsyncSession:
             self.session_id,
             self.incarnation,
             session.step,
+            session.step,
             idle_writers(self.incarnation),
         )
-        self._rule = read_optimizer(session.optimizer)[0]
+        self._rules = [read_optimizer(group.optimizer)[0] for group in session.groups]
         self._dtypes = {tensor.name: FROM_WIRE[tensor.dtype] for tensor in session.tensors}
-        self._codec = StepCodec(self._target, self._dtypes)
+        self._codec = StepCodec(self._target, self._dtypes, session.settings.workers > 0)
 
     async def step(
         self,
-        gradients: Mapping[str, ArrayLike],
+        /,
+        gradients: Gradients,
         *,
         reply: Reply = "parameters",
-        lr: float | None = None,
         gradient_dtype: DTypeLike | None = None,
         reply_dtype: DTypeLike | None = None,
         writer: str | None = None,
         sequence: int | None = None,
+        based_on_step: int | None = None,
+        worker: str | None = None,
+        weight: float | None = None,
+        loss: float | None = None,
+        group_options: GroupOptions | None = None,
+        **options: float | None,
     ) -> StepResult:
         """Applies gradients, which must not be written to until this returns.
 
         Args:
-            gradients: By name. A tensor that is left out keeps its values and its state.
+            gradients: Arrays or Rows, by name. What is left out keeps its values and its state.
             reply: What comes back for each gradient: "parameters", "updates" or "none".
-            lr: The learning rate of this step alone.
             gradient_dtype: Rounds the gradients before sending, as to "float16" or "bfloat16".
             reply_dtype: The same for the reply. Bfloat16 is returned in float32 arrays.
             writer: With `sequence`, names the step, so that it is applied once even if another
                 process sends it too: `writer=event_id, sequence=1`.
             sequence: Counts that writer's steps from 1.
+            based_on_step: The step of the parameters that the gradients came from. By default,
+                the last whose parameters or whose reply this handle returned.
+            worker: This worker's name in a round. By default, a random one for each handle.
+            weight: Of these gradients in the round's mean. By default, 1.
+            loss: For a "plateau" schedule.
+            group_options: For each group in turn, options that win over `options`.
+            **options: Numeric options of the rule for this step alone, such as lr=0.01.
         """
-        change, plan = self._codec.encode(gradients, reply, lr, gradient_dtype, reply_dtype)
+        controls = b""
+        if options or (based_on_step, worker, weight, loss, group_options) != _NO_CONTROLS:
+            controls = encode_controls(
+                options,
+                group_options,
+                based_on_step=based_on_step,
+                worker=worker,
+                weight=weight,
+                loss=loss,
+            )
+        change, plan = self._codec.encode(gradients, reply, gradient_dtype, reply_dtype, controls)
         response, payload = await write(self._target, change, chosen_writer(writer, sequence))
         return self._codec.decode(plan, response, payload)
 
@@ -92,40 +119,89 @@ class AsyncSession:
         """The step that the session has reached, asked of the server."""
         return self._step_count()
 
-    async def parameters(self, *names: str) -> Reading[Array]:
-        """Reads these tensors, or all of them."""
-        snapshot = await self._read(names, service.CONTENTS_PARAMETERS)
-        return Reading(snapshot.parameters, snapshot.step)
+    async def parameters(
+        self,
+        *names: str,
+        rows: ChosenRows | None = None,
+        after_step: int | None = None,
+        timeout: float | None = None,
+    ) -> Reading[Any]:
+        """Reads these tensors, or all of them if none is named here or in `rows`.
 
-    async def state(self, *names: str) -> Reading[dict[str, Array]]:
+        Args:
+            rows: Indices by name. These tensors come as Rows, in the order asked for.
+            after_step: Waits until the session is past this step.
+            timeout: Ends that wait after this many seconds, and reads the session as it is.
+        """
+        read = await self._read(names, service.CONTENTS_PARAMETERS, rows, after_step, timeout)
+        return Reading(read.parameters, read.step)
+
+    async def state(self, *names: str, rows: ChosenRows | None = None) -> Reading[dict[str, Any]]:
         """Reads the optimizer state of these tensors, or of all: `state()["x"]["delta"]`."""
-        snapshot = await self._read(names, service.CONTENTS_STATE)
-        return Reading(snapshot.state, snapshot.step)
+        read = await self._read(names, service.CONTENTS_STATE, rows)
+        return Reading(read.state, read.step)
 
-    async def snapshot(self, *names: str) -> Snapshot:
-        """Reads parameters and state from one and the same step."""
-        return await self._read(names, service.CONTENTS_ALL)
+    async def snapshot(
+        self,
+        *names: str,
+        rows: ChosenRows | None = None,
+        after_step: int | None = None,
+        timeout: float | None = None,
+    ) -> Snapshot:
+        """Reads parameters and state from one and the same step. The keywords are as above."""
+        return await self._read(names, service.CONTENTS_ALL, rows, after_step, timeout)
 
     async def set_parameters(
-        self, parameters: Mapping[str, ArrayLike], *, expected_step: int
+        self,
+        parameters: Mapping[str, ArrayLike],
+        *,
+        expected_step: int,
+        state: Mapping[str, Mapping[str, ArrayLike]] | None = None,
+        steps: Mapping[str, int] | None = None,
     ) -> int:
-        """Overwrites tensors if the session is at `expected_step`. Returns the new step."""
+        """Overwrites tensors if the session is at `expected_step`. Returns the new step.
+
+        `state` and `steps` are as in a Snapshot. Whatever is left out keeps its value.
+        """
         arrays = to_arrays(parameters, self._dtypes)
+        tensors = describe_whole(parameters, arrays)
+        state, steps = state or {}, steps or {}
+        held = (await self.info()).tensors if state.keys() - steps.keys() else {}
+        states = []
+        for name in {**state, **steps}:
+            slots = state.get(name, {})
+            dtypes = dict.fromkeys(slots, self._dtypes[name]) if name in self._dtypes else {}
+            slot_arrays = to_arrays(slots, dtypes)
+            arrays += slot_arrays
+            count = steps.get(name, held[name].steps if name in held else 0)
+            described = describe_whole(slots, slot_arrays)
+            states.append(build(service.TensorState, name=name, slots=described, steps=count))
         body = self._body(
             service.SetParametersRequest,
-            parameters=describe(parameters, arrays),
+            parameters=tensors,
+            state=states,
             expected_step=expected_step,
         )
         request = Request(service.StreamRequest.SET_PARAMETERS_FIELD_NUMBER, body, arrays)
         change = Change(request, service.SetParametersRequest.WRITE_ID_FIELD_NUMBER)
         response, _ = await write(self._target, change)
         step = service.SetParametersResponse.FromString(response).step
-        self._target.saw(step)
+        self._target.saw_parameters(step)
         return step
 
-    async def set_options(self, /, **options: Option) -> None:
-        """Changes these options of the session's rule, and keeps the others."""
-        body = self._body(service.SetOptionsRequest, optimizer=build_optimizer(self._rule, options))
+    async def set_options(
+        self, /, *, group: int | None = None, schedule: Schedule | None = None, **options: Option
+    ) -> None:
+        """Changes these options in one group, or in all. A schedule starts from its beginning."""
+        rules = {rule for index, rule in enumerate(self._rules) if group in (None, index)}
+        if len(rules) != 1:
+            raise InvalidArgument(
+                f"group is {group!r:.100}; it must be from 0 to {len(self._rules) - 1}, "
+                "or None if every group has the same rule",
+                "INVALID_OPTION",
+            )
+        optimizer = build_optimizer(rules.pop(), options, schedule)
+        body = self._body(service.SetOptionsRequest, optimizer=optimizer, group=group)
         request = Request(SESSION_SERVICE + "SetOptions", body)
         await write(self._target, Change(request, service.SetOptionsRequest.WRITE_ID_FIELD_NUMBER))
 
@@ -171,10 +247,21 @@ class AsyncSession:
     async def _step_count(self) -> int:
         return (await self._target.describe()).step
 
-    async def _read(self, names: tuple[str, ...], contents: service.Contents) -> Snapshot:
+    async def _read(
+        self,
+        names: tuple[str, ...],
+        contents: service.Contents,
+        rows: ChosenRows | None,
+        after_step: int | None = None,
+        timeout: float | None = None,
+    ) -> Snapshot:
+        chosen = {name: build_rows(name, indices) for name, indices in items_of(rows or {})}
         body = self._body(
             service.ReadSessionRequest,
-            names=names,
+            names=[*names, *(name for name in chosen if name not in names)],
+            rows=chosen,
+            after_step=after_step,
+            wait_seconds=timeout,
             contents=contents,
             encoding=tensor_pb2.ENCODING_PAYLOAD,
         )
@@ -182,8 +269,10 @@ class AsyncSession:
         message, payload = await exchange(self._connection, request)
         response = service.ReadSessionResponse.FromString(message)
         self._target.saw(response.step)
+        if contents != service.CONTENTS_STATE:
+            self._target.saw_parameters(response.step)
         slots = [slot for state in response.state for slot in state.slots]
-        arrays = iter(Layout([*response.parameters, *slots]).arrays(payload))
+        arrays = iter(Layout([*response.parameters, *slots]).values(payload))
         return Snapshot(
             response.step,
             {tensor.name: next(arrays) for tensor in response.parameters},
@@ -191,6 +280,7 @@ class AsyncSession:
                 state.name: {slot.name: next(arrays) for slot in state.slots}
                 for state in response.state
             },
+            {state.name: state.steps for state in response.state},
         )
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -12,6 +13,8 @@ from stepwell._framing import Bytes
 from stepwell._messages import build, choose
 from stepwell.v1 import tensor_pb2
 from stepwell.v1.tensor_pb2 import DType, Tensor
+
+T = TypeVar("T")
 
 Array = NDArray[np.floating[Any]]
 Dtypes = Mapping[str, np.dtype[Any]]
@@ -30,28 +33,54 @@ FROM_WIRE = {wire: dtype for dtype, wire in _TO_WIRE.items()}
 _FLOATS = frozenset(_TO_WIRE) - {_BFLOAT16}
 
 
+@final
+@dataclass(frozen=True, slots=True, eq=False)
+class Rows:
+    """Some rows of a tensor: `values[i]` belongs to row `indices[i]`.
+
+    In a gradient, repeated rows are summed. What the server returns holds two NumPy arrays.
+    """
+
+    indices: Any
+    values: Any
+
+
+def build_rows(name: str, indices: ArrayLike) -> tensor_pb2.Rows:
+    try:
+        array = np.asarray(indices)
+        if array.ndim == 1 and (array.dtype.kind in "iu" or array.size == 0):
+            return tensor_pb2.Rows(indices=array.tolist())
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    message = f'the rows of "{name}" must be a vector of 64-bit integers; got {indices!r:.100}'
+    raise InvalidArgument(message, "INVALID_TENSOR")
+
+
 def wire_dtype(keyword: str, dtype: DTypeLike) -> DType:
     """Reads a keyword such as reply_dtype="bfloat16" or reply_dtype=np.float16."""
     name = np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
     return _TO_WIRE[choose(keyword, name, _NAMED)]
 
 
-def to_arrays(values: Mapping[str, ArrayLike], held: Dtypes) -> list[NDArray[Any]]:
-    """Makes each value fit for a payload. A contiguous array of floats is not copied."""
+def items_of(values: Mapping[str, T]) -> Iterable[tuple[str, T]]:
     try:
-        items = values.items()
+        return values.items()
     except AttributeError:
         kind = type(values).__name__
         raise InvalidArgument(f'tensors go in a dict, such as {{"x": x}}; got {kind}') from None
+
+
+def to_arrays(values: Mapping[str, ArrayLike | Rows], held: Dtypes) -> list[NDArray[Any]]:
+    """Makes each value fit for a payload. A contiguous array of floats is not copied."""
     return [
         value
         if type(value) is np.ndarray and value.dtype in _FLOATS and value.flags.c_contiguous
-        else _convert(name, value, held.get(name))
-        for name, value in items
+        else _convert(name, value.values if type(value) is Rows else value, held.get(name))
+        for name, value in items_of(values)
     ]
 
 
-def _convert(name: str, value: ArrayLike, held: np.dtype[Any] | None) -> NDArray[Any]:
+def _convert(name: str, value: object, held: np.dtype[Any] | None) -> NDArray[Any]:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -88,6 +117,14 @@ def narrow(array: NDArray[Any], wire: DType) -> NDArray[Any]:
     return rounded.astype(_BFLOAT16).reshape(array.shape)
 
 
+def describe_whole(values: Mapping[str, object], arrays: Iterable[NDArray[Any]]) -> list[Tensor]:
+    """As describe, where only whole tensors make sense."""
+    for name, value in values.items():
+        if isinstance(value, Rows):
+            raise InvalidArgument(f'"{name}" is Rows; only a gradient can be', "INVALID_TENSOR")
+    return describe(values, arrays)
+
+
 def describe(names: Iterable[str], arrays: Iterable[NDArray[Any]]) -> list[Tensor]:
     """The tensors whose elements are these arrays, sent as a payload."""
     return [
@@ -102,22 +139,29 @@ class Layout:
     def __init__(self, tensors: Iterable[Tensor]) -> None:
         self.names: list[str] = []
         self._places: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
+        self._rows: dict[int, NDArray[np.int64]] = {}  # By the tensor's position.
         self._usable_in_place = True
         offset = 0
         for tensor in tensors:
             shape, dtype = tuple(tensor.shape), FROM_WIRE[tensor.dtype]
+            if tensor.HasField("rows"):
+                self._rows[len(self.names)] = np.array(tensor.rows.indices[:], np.int64)
             self.names.append(tensor.name)
             self._places.append((shape, dtype, offset))
             if dtype is _BFLOAT16 or offset % dtype.itemsize:
                 self._usable_in_place = False
             offset += math.prod(shape) * dtype.itemsize
 
-    def arrays(self, payload: Bytes) -> list[Array]:
-        """Writable, aligned arrays. Bfloat16 becomes float32, which holds it exactly."""
-        views: list[Array] = [
+    def values(self, payload: Bytes) -> list[Any]:
+        """Writable, aligned arrays, or Rows. Bfloat16 becomes float32, which holds it exactly."""
+        values: list[Any] = [
             np.ndarray(shape, dtype, payload, offset) for shape, dtype, offset in self._places
         ]
-        return views if self._usable_in_place else [_usable(view) for view in views]
+        if not self._usable_in_place:
+            values = [_usable(view) for view in values]
+        for position, indices in self._rows.items():
+            values[position] = Rows(indices, values[position])
+        return values
 
 
 def _usable(view: NDArray[Any]) -> Array:

@@ -38,11 +38,17 @@ class Target:
     session_id: str
     incarnation: str
     known_step: int
+    parameters_step: int  # The last step whose parameters, or whose reply, the caller was given.
     idle_writers: list[Writer]
 
     def saw(self, step: int) -> None:
         if step > self.known_step:
             self.known_step = step
+
+    def saw_parameters(self, step: int) -> None:
+        if step > self.parameters_step:
+            self.parameters_step = step
+            self.saw(step)
 
     async def describe(self) -> Session:
         session = await get_session(self.connection, self.session_id, self.incarnation)

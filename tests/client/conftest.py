@@ -1,3 +1,4 @@
+import importlib.util
 import uuid
 
 import pytest
@@ -5,6 +6,9 @@ from programs import Server
 from relay import Relay
 
 import stepwell
+
+# ./dev test runs these under an interpreter of their own.
+collect_ignore = [] if importlib.util.find_spec("torch") else ["torch"]
 
 
 @pytest.fixture(scope="session")

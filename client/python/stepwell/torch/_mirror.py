@@ -1,0 +1,85 @@
+"""A model's parameter, as the local copy of a session's tensor."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from stepwell._errors import InvalidArgument
+from stepwell._tensors import Rows
+
+# The session keeps a float32 master copy of a narrower parameter.
+_HELD_DTYPES = {
+    torch.float64: torch.float64,
+    torch.float32: torch.float32,
+    torch.float16: torch.float32,
+    torch.bfloat16: torch.float32,
+}
+
+
+class Mirror:
+    """Converts in both directions, and notices when someone else writes to the parameter."""
+
+    def __init__(self, name: str, parameter: torch.Tensor) -> None:
+        if parameter.dtype not in _HELD_DTYPES:
+            message = f'"{name}" has dtype {parameter.dtype}; it must be a float of 16 to 64 bits'
+            raise InvalidArgument(message, "INVALID_TENSOR")
+        self.name = name
+        self.parameter = parameter
+        self._dtype = _HELD_DTYPES[parameter.dtype]
+        self._version = parameter._version
+        # Writes through `.data` leave the version alone, and show only against the session's value.
+        # A table that is stepped by rows has none: comparing it would cost more than its step.
+        self._agreed: torch.Tensor | None = None
+        self._agreed_is_in_a_reply = False
+
+    def to_array(self, tensor: torch.Tensor) -> NDArray[Any]:
+        """In the session's type. A CPU tensor of that type is not copied."""
+        return tensor.detach().to_dense().to("cpu", self._dtype).numpy()
+
+    def gradient(self) -> NDArray[Any] | Rows:
+        gradient = self.parameter.grad
+        assert gradient is not None
+        if not gradient.is_sparse or gradient.sparse_dim() != 1:
+            return self.to_array(gradient)
+        self._agreed = None
+        summed = gradient.detach().to(self._dtype).coalesce()
+        return Rows(summed.indices()[0].cpu().numpy(), self.to_array(summed.values()))
+
+    def was_written(self) -> bool:
+        """Whether anything was written to the parameter since the last exchange."""
+        return self.parameter._version != self._version or self.was_edited()
+
+    def was_edited(self) -> bool:
+        """Whether the parameter may differ from the session's tensor, as last seen."""
+        if self._agreed is None:
+            return self.parameter._version != self._version
+        return not _equal(self.parameter.detach(), self._agreed.to(self.parameter))
+
+    def rounds_from(self, value: torch.Tensor) -> bool:
+        return _equal(self.parameter.detach(), value.to(self.parameter))
+
+    def receive(self, value: NDArray[Any] | Rows) -> None:
+        """Writes what the session holds into the parameter."""
+        target = self.parameter.detach()
+        if isinstance(value, Rows):
+            indices = torch.from_numpy(value.indices).to(target.device)
+            target.index_copy_(0, indices, torch.from_numpy(value.values).to(target))
+            self._agreed = None
+        else:
+            self._agreed = torch.from_numpy(value).to(target)
+            self._agreed_is_in_a_reply = True
+            target.copy_(self._agreed)
+        self._version = self.parameter._version
+
+    def sit_out(self) -> None:
+        """Lets go of the last reply, so that an idle tensor does not keep all of it alive."""
+        if self._agreed is not None and self._agreed_is_in_a_reply:
+            self._agreed = self._agreed.clone()
+            self._agreed_is_in_a_reply = False
+
+
+def _equal(a: torch.Tensor, b: torch.Tensor) -> bool:
+    if a.is_cpu and a.dtype != torch.bfloat16 and a.shape == b.shape:
+        return bool((a.numpy() == b.numpy()).all())  # Several times faster than torch.equal.
+    return torch.equal(a, b)

@@ -3,12 +3,10 @@
 Usage: stepwell_python.py checkpoint|every-step RULE SIZE...
 """
 
-import subprocess
 import sys
-import tempfile
 
 import numpy as np
-from harness import BIN
+from private_server import PrivateServer
 from timing import median_seconds, report
 
 import stepwell
@@ -22,12 +20,6 @@ def measure(client, durability, rule, size):
     report(f"Python {durability}", rule, size, seconds)
 
 
-with tempfile.TemporaryDirectory() as data:
-    command = [BIN / "stepwell-server", "--listen", "127.0.0.1:0", "--data-dir", data]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with stepwell.Client(server.stdout.readline().split()[-1]) as client:
-                for size in map(int, sys.argv[3:]):
-                    measure(client, sys.argv[1], sys.argv[2], size)
-        finally:
-            server.terminate()
+with PrivateServer() as server, stepwell.Client(server.address) as client:
+    for size in map(int, sys.argv[3:]):
+        measure(client, sys.argv[1], sys.argv[2], size)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/sessions/session.h"
+#include "server/sessions/session_settings.h"
 
 namespace stepwell::fuzz {
 

@@ -28,7 +28,7 @@ def measure(client, pool, size):
 
     # The norm is far above this limit, so every step is scaled.
     plain, clipped = create("plain"), create("clipped", clip_value=2, clip_norm=0.1)
-    compare("clipping", size, {"ours": lambda: step(clipped), "plain": lambda: step(plain)})
+    compare("clipping", size, {"ours": lambda: step(clipped), "plain": lambda: step(plain)}, 1)
 
     rounds = create("rounds", workers=WORKERS)
     workers = [client.open_session(rounds.session_id) for _ in range(WORKERS)]
@@ -37,7 +37,7 @@ def measure(client, pool, size):
         "plain": lambda: list(pool.map(step, [plain] * WORKERS)),
         "in turn": lambda: list(map(step, [plain] * WORKERS)),
     }
-    compare("round", size, contestants)
+    compare("round", size, contestants, 3)
     for session in (plain, clipped, rounds):
         session.delete()
 

@@ -32,4 +32,4 @@ with PrivateServer() as server, stepwell.Client(server.address) as client:
     optimizer = RemoteOptimizer(parameters, client, "drop-in", "adam", durability="checkpoint")
     plain = client.create_session("plain", {"w": weights}, "adam", durability="checkpoint")
     contestants = {"ours": optimizer.step, "plain": lambda: plain.step({"w": gradient})}
-    compare("drop-in", weights.size, contestants, budget=0.6)
+    compare("drop-in", weights.size, contestants, seconds=6)

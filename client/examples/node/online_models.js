@@ -11,10 +11,10 @@ import {call, connect} from './service.js';
 
 const REPLICAS = 3;
 const IN_FLIGHT = 16;
-const TWICE_EVERY = 10;
+const TWICE_EVERY = 7;
 
 const [address = '127.0.0.1:50051', ...counts] = process.argv.slice(2);
-const [modelCount = 1000, eventCount = 20000] = counts.map(Number);
+const [modelCount = 1000, eventCount = 14000] = counts.map(Number);
 const run = randomUUID();
 const models = Array.from({length: modelCount}, (_, i) => `clicks-${run}-${i}`);
 

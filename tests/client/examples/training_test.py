@@ -26,12 +26,12 @@ def test_training_goes_on_when_a_worker_dies(server, rounds, death):
     assert loss == pytest.approx(loss_alone, rel=0.1)
 
 
-@pytest.mark.parametrize(("models", "events"), [(20, 400), pytest.param(1000, 20000, marks=LONG)])
+@pytest.mark.parametrize(("models", "events"), [(20, 280), pytest.param(1000, 14000, marks=LONG)])
 def test_node_replicas_count_each_event_once(server, models, events):
     script = EXAMPLES / "node/online_models.js"
     output = run("node", script, server.address, str(models), str(events))
     deliveries, steps, predicted = output.splitlines()
-    twice = events // 10
+    twice = events // 7
     assert deliveries == f"{events} events in {events + twice} deliveries: {twice} repeats"
     assert steps == f"{models} models took {events} steps"
     assert float(predicted.split()[-1]) > 0.6

@@ -60,7 +60,9 @@ def encode_controls(
     if options:
         fields["options"] = _numbers(options)
     if group_options is not None:
-        if not all(isinstance(group, Mapping) for group in group_options):
+        if not isinstance(group_options, Sequence) or not all(
+            isinstance(group, Mapping) for group in group_options
+        ):
             raise InvalidArgument('group_options has a dict for each group, as [{}, {"lr": 0.1}]')
         fields["group_options"] = [{"values": _numbers(group)} for group in group_options]
     return build(service.StepRequest, **fields).SerializeToString()

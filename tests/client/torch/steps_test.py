@@ -103,6 +103,15 @@ def test_edits_to_the_model_are_kept_even_through_data(twins, remote):
         twins.train(local, ours, steps=2)
 
 
+def test_autograd_notices_that_a_step_changed_the_parameters(twins, remote):
+    ours = remote(twins.remote.parameters())
+    loss = twins.remote(torch.ones(3)).sum()
+    loss.backward(retain_graph=True)
+    ours.step()
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+
+
 def test_a_sparse_embedding_sends_and_receives_only_its_rows(remote):
     tables = [torch.nn.Embedding(50, 4, sparse=True) for _ in range(2)]
     tables[1].load_state_dict(tables[0].state_dict())
@@ -186,10 +195,12 @@ def test_an_option_that_would_be_ignored_is_refused(twins, remote, rule, options
         remote(twins.remote.parameters(), rule, **options)
 
 
-def test_complex_parameters_and_later_groups_are_refused(twins, remote):
+def test_complex_parameters_later_groups_and_copies_are_refused(twins, remote):
     with pytest.raises(stepwell.InvalidArgument, match="complex64"):
         remote([torch.zeros(1, dtype=torch.complex64)])
     ours = remote(twins.remote[0].parameters())
     with pytest.raises(stepwell.UsageError, match="constructor"):
         ours.add_param_group({"params": twins.remote[2].parameters()})
     assert len(ours.param_groups) == 1
+    with pytest.raises(stepwell.UsageError, match="state_dict"):
+        copy.deepcopy(ours)

@@ -69,7 +69,7 @@ class Mirror:
         else:
             self._agreed = torch.from_numpy(value).to(target)
             self._agreed_is_in_a_reply = True
-            target.copy_(self._agreed)
+            _copy(self._agreed, target)
         self._version = self.parameter._version
 
     def sit_out(self) -> None:
@@ -79,7 +79,20 @@ class Mirror:
             self._agreed_is_in_a_reply = False
 
 
+def _suits_numpy(tensor: torch.Tensor) -> bool:
+    """NumPy compares faster than PyTorch, whose threads also spin on after a copy."""
+    return tensor.is_cpu and tensor.dtype != torch.bfloat16
+
+
 def _equal(a: torch.Tensor, b: torch.Tensor) -> bool:
-    if a.is_cpu and a.dtype != torch.bfloat16 and a.shape == b.shape:
-        return bool((a.numpy() == b.numpy()).all())  # Several times faster than torch.equal.
+    if _suits_numpy(a) and a.shape == b.shape:
+        return bool((a.numpy() == b.numpy()).all())
     return torch.equal(a, b)
+
+
+def _copy(source: torch.Tensor, target: torch.Tensor) -> None:
+    if _suits_numpy(target):
+        target.numpy()[...] = source.numpy()
+        torch.autograd.graph.increment_version(target)  # So that autograd refuses an older graph.
+    else:
+        target.copy_(source)

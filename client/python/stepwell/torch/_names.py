@@ -9,7 +9,13 @@ from stepwell._errors import InvalidArgument
 from stepwell._messages import Option, build_optimizer, option_names
 
 # Options of PyTorch's, and the one rule, if any, under which each may be on.
-_SWITCHES = {"nesterov": "nesterov", "decoupled_weight_decay": "adamw", "dampening": None}
+_SWITCHES = {
+    "nesterov": "nesterov",
+    "decoupled_weight_decay": "adamw",
+    "dampening": None,
+    "capturable": None,
+    "differentiable": None,
+}
 _ONLY_IN_PYTORCH = ("betas", "foreach", "fused", *_SWITCHES)
 
 _ADAM_SLOTS = {"velocity": "exp_avg", "s": "exp_avg_sq", "s_max": "max_exp_avg_sq"}

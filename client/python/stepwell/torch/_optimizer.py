@@ -176,6 +176,9 @@ class RemoteOptimizer(torch.optim.Optimizer):
         finally:
             self.state.clear()
 
+    def __getstate__(self) -> dict[str, Any]:
+        raise UsageError("a RemoteOptimizer cannot be copied or pickled; save its state_dict()")
+
     def _adopt(self, group: dict[str, Any]) -> dict[str, Any]:
         """Names a group's parameters, and returns the group as create_session takes it."""
         first = len(self._mirrors)

@@ -1,0 +1,120 @@
+"""A step that is committed to PostgreSQL, beside pgbench inserting as many bytes there."""
+
+import contextlib
+import json
+import re
+import secrets
+import signal
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+
+from harness import BIN, ROOT, microseconds, print_table, verdict
+
+ENVIRONMENTS = []
+SIZES = [1_000]
+
+MANY_CLIENTS = 64
+# A step may take this many inserts, besides a round trip to the server.
+ALLOWED_INSERTS = 1.5
+# A disk's speed drifts, so the contestants take turns.
+ROUNDS = 3
+
+# Stored as our parts are, which is also faster than by default: not compressed, and on the page.
+TABLE = """
+    DROP TABLE IF EXISTS log;
+    CREATE TABLE log (id bigserial PRIMARY KEY, data text) WITH (toast_tuple_target = 8160);
+    ALTER TABLE log ALTER data SET STORAGE EXTERNAL
+"""
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+@contextlib.contextmanager
+def database():
+    """Yields the URL of a new PostgreSQL with its default settings."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    url = f"postgresql://postgres:open-sesame@127.0.0.1:{port}/postgres"
+    script = [ROOT / "tests/support/postgres.sh", BIN.parent / "postgres-template"]
+    with (
+        # A sync is free where /tmp is in memory.
+        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
+        running(*script, folder, port, "--log_min_messages=fatal") as postgres,
+    ):
+        while postgres.poll() is None and subprocess.call(["pg_isready", "-q", "-d", url]) != 0:
+            time.sleep(0.1)
+        yield url
+
+
+def output(*command, **options):
+    return subprocess.check_output([str(word) for word in command], text=True, **options)
+
+
+def steps_per_second(size, clients, *flags):
+    flags = ["--size", size, "--clients", clients, "--seconds", 1, "--json", *flags]
+    return json.loads(output(BIN / "stepwell", "bench", *flags))["steps_per_second"]
+
+
+def committed_per_second(url, size, clients):
+    command = [BIN / "stepwell-server", "--listen", "127.0.0.1:0", "--store", url]
+    with running(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        return steps_per_second(size, clients, "--server", server.stdout.readline().split()[-1])
+
+
+def inserts_per_second(url, size, clients):
+    output("psql", "--command", TABLE, url, stderr=subprocess.DEVNULL)
+    flags = ["--no-vacuum", "--protocol=prepared", "--time=1", "--file=-", f"--client={clients}"]
+    # An argument cannot be long, so the server repeats one to make up a large size.
+    copies = -(-size // 25_000)
+    data = f"--define=data={secrets.token_hex(2 * size // copies)}"
+    value = ":data" if copies == 1 else f"repeat(:data, {copies})"
+    report = output("pgbench", *flags, data, url, input=f"INSERT INTO log (data) VALUES ({value})")
+    return float(re.search(r"tps = ([\d.]+)", report)[1])
+
+
+def row(url, size):
+    rounds = [
+        (
+            steps_per_second(size, 1, "--durability", "checkpoint"),
+            inserts_per_second(url, size, 1),
+            committed_per_second(url, size, 1),
+            inserts_per_second(url, size, MANY_CLIENTS),
+            committed_per_second(url, size, MANY_CLIENTS),
+        )
+        for _ in range(ROUNDS)
+    ]
+    *alone, inserts, steps = map(statistics.median, zip(*rounds, strict=True))
+    round_trip, insert, step = (1e6 / rate for rate in alone)
+    allowed = ALLOWED_INSERTS * insert + round_trip
+    target = 1 if size in SIZES else None
+    return {
+        "Parameters": f"{size:,}",
+        "Step us": microseconds(step),
+        "Insert us": microseconds(insert),
+        "Round trip us": microseconds(round_trip),
+        "Allowed us": microseconds(allowed),
+        "Target": verdict(allowed / step, target),
+        f"Steps a second, {MANY_CLIENTS} clients": f"{steps:,.0f}",
+        "Inserts a second": f"{inserts:,.0f}",
+        "Ratio": f"{steps / inserts:.2f}x {verdict(steps / inserts, target)}",
+    }
+
+
+def run(sizes):
+    with database() as url:
+        rows = [row(url, size) for size in sizes]
+    print_table(
+        "An AdaDelta step on PostgreSQL, float32, beside a pgbench insert; times are means",
+        rows[0],
+        [cells.values() for cells in rows],
+    )

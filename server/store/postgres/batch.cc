@@ -1,5 +1,9 @@
 #include "server/store/postgres/batch.h"
 
+#include <map>
+#include <mutex>
+#include <tuple>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "server/store/postgres/sealing.h"
@@ -7,25 +11,31 @@
 namespace stepwell::server::postgres {
 namespace {
 
-// In these, @ is the place of a head's commit in the arrays. Each `changed` gives the heads whose
-// tokens were as expected; the index hands them out in order, so batches do not deadlock.
+// The statements are put together from these clauses. A word in braces is a commit's element of
+// one of the arrays. Each `changed` gives the heads whose tokens were as expected, and takes them
+// in the order of their names, so that batches do not deadlock.
 constexpr const char* kInsert = R"(
   changed AS (
     INSERT INTO stepwell.heads
-    SELECT name, {tokens}[@], nullif({expiries}[@], 0), {heads}[@], nextval('stepwell.lists'), 1
-    FROM unnest({names}) AS name WHERE {ready} ORDER BY name
+    SELECT name, {token}, nullif({expiry}, 0), nullif({expiry}, 0) / 60000000, {head},
+           nextval('stepwell.lists'), 1
+    FROM unnest($1) AS name WHERE {ready} ORDER BY name
     ON CONFLICT DO NOTHING
     RETURNING name, list, parts))";
 
-// A statement does not see its own changes, so the inner SELECT finds the list that was replaced.
 constexpr const char* kUpdate = R"(
   changed AS (
     UPDATE stepwell.heads
-    SET token = {tokens}[@], expires = nullif({expiries}[@], 0), sealed = {heads}[@],
-        list = CASE {appends}[@] WHEN 1 THEN list ELSE nextval('stepwell.lists') END,
-        parts = {appends}[@] * parts + 1
-    WHERE name = ANY ({names}) AND token = {old_tokens}[@] AND {ready}
-    RETURNING name, list, parts),
+    SET token = {token}, sealed = {head}, {extent},
+        expires = nullif({expiry}, 0), expiry_minute = nullif({expiry}, 0) / 60000000
+    WHERE name = ANY ($1) AND token = {old_token} AND {ready}
+    RETURNING name, list, parts))";
+constexpr const char* kExtend = "parts = parts + 1";
+constexpr const char* kExtendOrRestart = R"(
+  list = CASE {appends} WHEN 1 THEN list ELSE nextval('stepwell.lists') END,
+  parts = {appends} * parts + 1)";
+// A statement does not see its own changes, so the inner SELECT finds the list that was replaced.
+constexpr const char* kLoosenReplaced = R"(,
   loosened AS (
     INSERT INTO stepwell.loose
     SELECT (SELECT list FROM stepwell.heads WHERE name = changed.name)
@@ -33,41 +43,48 @@ constexpr const char* kUpdate = R"(
 
 constexpr const char* kDelete = R"(
   changed AS (
-    DELETE FROM stepwell.heads WHERE name = ANY ({names}) AND {old_tokens}[@] IN (0, token)
+    DELETE FROM stepwell.heads WHERE name = ANY ($1) AND {old_token} IN (0, token)
     RETURNING name, list),
   loosened AS (INSERT INTO stepwell.loose SELECT list FROM changed))";
 
 constexpr const char* kAddPart = R"(,
-  added AS (
-    INSERT INTO stepwell.parts SELECT list, parts, nullif({staged}, 0), {parts}[@] FROM changed))";
+  added AS (INSERT INTO stepwell.parts SELECT list, parts, nullif($8, 0), {part} FROM changed))";
 
 // The lock keeps the staged list from being given up on between this check and the commit.
 constexpr const char* kStagedIsKept = R"(
   EXISTS (SELECT FROM stepwell.loose WHERE list = $8 AND kept_until IS NOT NULL FOR UPDATE))";
 constexpr const char* kAdoptStaged = R"(,
-  adopted AS (DELETE FROM stepwell.loose WHERE list = {staged} AND EXISTS (SELECT FROM changed)))";
+  adopted AS (DELETE FROM stepwell.loose WHERE list = $8 AND EXISTS (SELECT FROM changed)))";
 
-std::string Statement(absl::string_view change, absl::string_view rest, bool staged) {
+// Each clause costs time even if it has nothing to do, so a batch gets only those that it needs.
+std::string Statement(Batch::Verb verb, bool replaces, bool staged) {
+  std::string clauses = kDelete;
+  if (verb == Batch::Verb::kInsert) clauses = absl::StrCat(kInsert, kAddPart);
+  if (verb == Batch::Verb::kUpdate) {
+    clauses = absl::StrCat(
+        absl::StrReplaceAll(kUpdate, {{"{extent}", replaces ? kExtendOrRestart : kExtend}}),
+        replaces ? kLoosenReplaced : "", kAddPart);
+  }
+  const std::string place = "array_position($1, name)";
+  const auto element = [&](int array) { return absl::StrCat("$", array, "[", place, "]"); };
   return absl::StrReplaceAll(
-      absl::StrCat("WITH", change, rest, staged ? kAdoptStaged : "", " SELECT @ FROM changed"),
-      {{"@", "array_position($1, name)"},
-       {"{ready}", staged ? kStagedIsKept : "true"},
-       {"{names}", "$1"},
-       {"{old_tokens}", "$2"},
-       {"{tokens}", "$3"},
-       {"{expiries}", "$4"},
-       {"{heads}", "$5"},
-       {"{appends}", "$6"},
-       {"{parts}", "$7"},
-       {"{staged}", "$8"}});
+      absl::StrCat("WITH", clauses, staged ? kAdoptStaged : "", " SELECT ", place, " FROM changed"),
+      {{"{ready}", staged ? kStagedIsKept : "true"},
+       {"{old_token}", element(2)},
+       {"{token}", element(3)},
+       {"{expiry}", element(4)},
+       {"{head}", element(5)},
+       {"{appends}", element(6)},
+       {"{part}", element(7)}});
 }
 
-const char* StatementFor(Batch::Verb verb, bool staged) {
-  static const auto& statements =
-      *new std::vector{Statement(kInsert, kAddPart, false), Statement(kInsert, kAddPart, true),
-                       Statement(kUpdate, kAddPart, false), Statement(kUpdate, kAddPart, true),
-                       Statement(kDelete, "", false)};
-  return statements[2 * static_cast<int>(verb) + (staged ? 1 : 0)].c_str();
+const char* StatementFor(Batch::Verb verb, bool replaces, bool staged) {
+  static std::mutex mutex;
+  static auto& statements = *new std::map<std::tuple<Batch::Verb, bool, bool>, std::string>;
+  const std::scoped_lock lock(mutex);
+  std::string& statement = statements[{verb, replaces, staged}];
+  if (statement.empty()) statement = Statement(verb, replaces, staged);
+  return statement.c_str();
 }
 
 }  // namespace
@@ -87,12 +104,13 @@ void Batch::Add(const Commit& commit, const std::string& part) {
   heads_.Add(SealHead(commit.head));
   appends_.Add(commit.kind == Commit::Kind::kAppend ? 1 : 0);
   parts_.Add(part);
+  replaces_ |= commit.kind == Commit::Kind::kReplace;
 }
 
 std::vector<absl::Status> Batch::Send(Connection& connection, uint64_t staged) const {
   const Verb verb = VerbOf(*commits_.front());
   const absl::StatusOr<Rows> changed = connection.Commit(
-      StatementFor(verb, staged != 0),
+      StatementFor(verb, replaces_, staged != 0),
       {names_, old_tokens_, tokens_, expiries_, heads_, appends_, parts_, staged});
   std::vector<absl::Status> outcomes(commits_.size(), changed.status());
   if (!changed.ok()) return outcomes;

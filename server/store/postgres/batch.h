@@ -25,6 +25,7 @@ class Batch {
 
  private:
   std::vector<const Commit*> commits_;
+  bool replaces_ = false;
   Array names_;
   Array old_tokens_;
   Array tokens_;

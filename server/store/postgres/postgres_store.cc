@@ -64,7 +64,8 @@ class PostgresStore final : public Store {
     STEPWELL_ASSIGN_OR_RETURN(
         const Rows rows,
         lookups_.Query(
-            "SELECT name FROM stepwell.heads WHERE expires < $1 LIMIT $2",
+            "SELECT name FROM stepwell.heads "
+            "WHERE expiry_minute <= $1 / 60000000 AND expires < $1 LIMIT $2",
             {static_cast<uint64_t>(absl::ToUnixMicros(now)), static_cast<uint64_t>(limit)}));
     std::vector<std::string> names(rows.size());
     for (int i = 0; i < rows.size(); ++i) names[i] = std::string(rows.Bytes(i, 0));

@@ -17,12 +17,13 @@ constexpr std::array kMigrations = {R"(
   INSERT INTO stepwell.facts VALUES (0, uuid_hash_extended(gen_random_uuid(), 0));
   CREATE SEQUENCE stepwell.lists;
 
-  -- With room on its page, a head is replaced without touching an index.
+  -- A head is replaced without touching an index if its page has room and no indexed column changes.
+  -- Every commit may move `expires`, so the index is on its minute.
   CREATE TABLE stepwell.heads (
-    name bytea PRIMARY KEY, token bigint NOT NULL, expires bigint, sealed bytea NOT NULL,
-    list bigint NOT NULL, parts bigint NOT NULL
+    name bytea PRIMARY KEY, token bigint NOT NULL, expires bigint, expiry_minute bigint,
+    sealed bytea NOT NULL, list bigint NOT NULL, parts bigint NOT NULL
   ) WITH (fillfactor = 50);
-  CREATE INDEX ON stepwell.heads (expires) WHERE expires IS NOT NULL;
+  CREATE INDEX ON stepwell.heads (expiry_minute) WHERE expiry_minute IS NOT NULL;
 
   -- Floats do not compress, and a part that fits on a page is best left there.
   CREATE TABLE stepwell.parts (

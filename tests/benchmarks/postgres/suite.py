@@ -21,6 +21,7 @@ MANY_CLIENTS = 64
 ALLOWED_INSERTS = 1.5
 # A disk's speed drifts, so the contestants take turns.
 ROUNDS = 3
+SECONDS = 2
 
 # Stored as our parts are, which is also faster than by default: not compressed, and on the page.
 TABLE = """
@@ -61,7 +62,7 @@ def output(*command, **options):
 
 
 def steps_per_second(size, clients, *flags):
-    flags = ["--size", size, "--clients", clients, "--seconds", 1, "--json", *flags]
+    flags = ["--size", size, "--clients", clients, "--seconds", SECONDS, "--json", *flags]
     return json.loads(output(BIN / "stepwell", "bench", *flags))["steps_per_second"]
 
 
@@ -73,7 +74,7 @@ def committed_per_second(url, size, clients):
 
 def inserts_per_second(url, size, clients):
     output("psql", "--command", TABLE, url, stderr=subprocess.DEVNULL)
-    flags = ["--no-vacuum", "--protocol=prepared", "--time=1", "--file=-", f"--client={clients}"]
+    flags = ["--no-vacuum", "--protocol=prepared", "--file=-", "-T", SECONDS, "-c", clients]
     # An argument cannot be long, so the server repeats one to make up a large size.
     copies = -(-size // 25_000)
     data = f"--define=data={secrets.token_hex(2 * size // copies)}"

@@ -1,4 +1,5 @@
 add_subdirectory(support)
 add_subdirectory(disk)
+add_subdirectory(ledger)
 add_subdirectory(processes)
 add_subdirectory(sessions)

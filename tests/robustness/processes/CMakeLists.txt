@@ -1,2 +1,2 @@
-stepwell_test(process_faults stepwell::client stepwell::robustness_support)
+stepwell_test(process_faults stepwell::ledger stepwell::robustness_support)
 add_dependencies(process_faults_test stepwell-server)

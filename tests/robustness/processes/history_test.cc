@@ -1,4 +1,4 @@
-#include "tests/robustness/processes/history.h"
+#include "tests/robustness/ledger/history.h"
 
 #include "gmock/gmock.h"
 

@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "client/cpp/connection.h"
+
 namespace stepwell::testing {
 
 // Load on whatever serves an address, checked against the model in history.h. It keeps three
@@ -23,7 +25,10 @@ class LedgerLoad {
   // Half of the steps name their writer themselves, with this prefix.
   static constexpr const char* kWriterPrefix = "event-";
 
-  LedgerLoad(const std::string& address, uint64_t seed);
+  // With `all_durable`, even the checkpoint session must never go back.
+  LedgerLoad(const std::string& address, uint64_t seed,
+             const ClientOptions& options = {.connect_for = absl::Minutes(1)},
+             bool all_durable = false);
 
   // Lets the calls in progress end, so the address must still be served.
   void Stop() { threads_.clear(); }

@@ -1,4 +1,4 @@
-#include "tests/robustness/processes/ledger_load.h"
+#include "tests/robustness/ledger/ledger_load.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,13 +10,14 @@
 #include "client/cpp/client.h"
 #include "client/cpp/lane.h"
 #include "core/error/error.h"
-#include "tests/robustness/processes/history.h"
+#include "tests/robustness/ledger/history.h"
 
 namespace stepwell::testing {
 namespace {
 
 struct LedgerKind {
   const char* name;
+  v1::Durability asked;
   bool durable;
   // The tensor holds the ledger this many times over. Half a step would make the copies differ.
   size_t copies;
@@ -31,10 +32,11 @@ absl::Status Broken(absl::string_view what) { return absl::InternalError(what); 
 
 class LedgerLoad::Ledger {
  public:
-  Ledger(const LedgerKind& kind, const std::string& address, Counts& counts, uint64_t seed)
+  Ledger(const LedgerKind& kind, const std::string& address, const ClientOptions& options,
+         Counts& counts, uint64_t seed)
       : kind_(kind), counts_(counts), random_(seed) {
     for (int i = 0; i < kClientsPerLedger; ++i) {
-      clients_.emplace_back(address, ClientOptions{.connect_for = absl::Minutes(1)});
+      clients_.emplace_back(address, options);
     }
   }
 
@@ -75,8 +77,7 @@ class LedgerLoad::Ledger {
 
   absl::Status Create() {
     SessionOptions options;
-    options.settings.set_durability(kind_.durable ? v1::DURABILITY_EVERY_STEP
-                                                  : v1::DURABILITY_CHECKPOINT);
+    options.settings.set_durability(kind_.asked);
     const std::vector<float> zeros(kLedgerSlots * kind_.copies);
     while (true) {
       const absl::Status status =
@@ -187,17 +188,20 @@ class LedgerLoad::Ledger {
   std::vector<Call> history_;
 };
 
-LedgerLoad::LedgerLoad(const std::string& address, uint64_t seed) {
+LedgerLoad::LedgerLoad(const std::string& address, uint64_t seed, const ClientOptions& options,
+                       bool all_durable) {
   for (const LedgerKind& kind :
-       {LedgerKind{"durable", true, 1, kLedgerSlots},
-        LedgerKind{"checkpoint", false, 1, kLedgerSlots}, LedgerKind{"chunked", true, 2500, 12}}) {
-    threads_.emplace_back([this, kind, address, seed = seed++](const std::stop_token& stop) {
-      Ledger ledger(kind, address, counts_, seed);
-      absl::Status status;
-      while (status.ok() && !stop.stop_requested()) status = ledger.Live(stop);
-      const std::scoped_lock lock(mutex_);
-      if (!status.ok()) faults_.push_back(absl::StrCat(kind.name, ": ", status.ToString()));
-    });
+       {LedgerKind{"durable", v1::DURABILITY_EVERY_STEP, true, 1, kLedgerSlots},
+        LedgerKind{"checkpoint", v1::DURABILITY_CHECKPOINT, all_durable, 1, kLedgerSlots},
+        LedgerKind{"chunked", v1::DURABILITY_EVERY_STEP, true, 2500, 12}}) {
+    threads_.emplace_back(
+        [this, kind, address, options, seed = seed++](const std::stop_token& stop) {
+          Ledger ledger(kind, address, options, counts_, seed);
+          absl::Status status;
+          while (status.ok() && !stop.stop_requested()) status = ledger.Live(stop);
+          const std::scoped_lock lock(mutex_);
+          if (!status.ok()) faults_.push_back(absl::StrCat(kind.name, ": ", status.ToString()));
+        });
   }
 }
 

@@ -1,0 +1,1 @@
+stepwell_library(ledger stepwell::client)

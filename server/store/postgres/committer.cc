@@ -13,6 +13,7 @@ namespace {
 
 // While one waits for the database, another answers the commits that have ended.
 constexpr int kThreadsPerQueue = 2;
+constexpr int kConnections = 3;
 // The statement looks through the batch for each of its commits.
 constexpr size_t kMostInBatch = 128;
 
@@ -21,7 +22,7 @@ constexpr size_t kMostInBatch = 128;
 Committer::Committer(const PostgresOptions& options, const Pool::Opener& open)
     : part_bytes_(options.part_bytes),
       keep_staged_(options.keep_staged),
-      pool_(2 * kThreadsPerQueue, open) {
+      pool_(kConnections, open) {
   for (int i = 0; i < kThreadsPerQueue; ++i) {
     threads_.emplace_back([this] { Run(small_); });
     threads_.emplace_back([this] { Run(large_); });
@@ -39,22 +40,29 @@ Committer::~Committer() {
 void Committer::Start(Commit commit, std::function<void(absl::Status)> done) {
   const uint64_t bytes = PartSealer(commit).bytes_left();
   Queue& queue = bytes > part_bytes_ ? large_ : small_;
-  {
-    const std::scoped_lock lock(mutex_);
-    queue.jobs.push_back({std::move(commit), std::move(done), bytes});
-    ++unended_;
-  }
-  queue.arrived.notify_one();
+  std::unique_lock lock(mutex_);
+  queue.jobs.push_back({std::move(commit), std::move(done), bytes});
+  ++unended_;
+  WakeIfNeeded(queue, lock);
+}
+
+void Committer::WakeIfNeeded(Queue& queue, std::unique_lock<std::mutex>& lock) {
+  const bool needed = queue.HasWork();
+  lock.unlock();
+  if (needed) queue.arrived.notify_one();
 }
 
 void Committer::Run(Queue& queue) {
   for (Jobs jobs; !(jobs = AwaitBatch(queue)).empty();) {
     std::vector<absl::Status> outcomes = Write(jobs);
+    std::unique_lock lock(mutex_);
+    ++queue.may_write;
+    WakeIfNeeded(queue, lock);
     for (absl::Status& outcome : outcomes) {
       jobs.front().done(std::move(outcome));
       jobs.pop_front();
     }
-    const std::scoped_lock lock(mutex_);
+    lock.lock();
     unended_ -= outcomes.size();
     if (unended_ == 0) all_ended_.notify_one();
   }
@@ -63,7 +71,8 @@ void Committer::Run(Queue& queue) {
 // A large commit fills a batch by itself.
 Committer::Jobs Committer::AwaitBatch(Queue& queue) {
   std::unique_lock lock(mutex_);
-  queue.arrived.wait(lock, [&] { return !queue.jobs.empty() || stopping_; });
+  queue.arrived.wait(lock, [&] { return queue.HasWork() || stopping_; });
+  --queue.may_write;
   Jobs batch;
   uint64_t bytes = 0;
   for (auto next = queue.jobs.begin();

@@ -33,10 +33,16 @@ class Committer {
   };
   using Jobs = std::list<Job>;
   struct Queue {
+    bool HasWork() const { return !jobs.empty() && may_write > 0; }
+
+    // How many more threads may be writing at once.
+    int may_write;
     Jobs jobs;
     std::condition_variable arrived;
   };
 
+  // Unlocks.
+  static void WakeIfNeeded(Queue& queue, std::unique_lock<std::mutex>& lock);
   void Run(Queue& queue);
   // None only at the end.
   Jobs AwaitBatch(Queue& queue);
@@ -50,8 +56,9 @@ class Committer {
   std::mutex mutex_;
   std::condition_variable all_ended_;
   // The mutex guards these four.
-  Queue small_;
-  Queue large_;
+  // One statement at a time makes for larger batches, which cost less for each commit.
+  Queue small_{1};
+  Queue large_{2};
   size_t unended_ = 0;
   bool stopping_ = false;
 

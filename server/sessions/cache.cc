@@ -44,9 +44,27 @@ Task<SessionCache::Turn> SessionCache::Take(const std::string& id) {
 }
 
 Task<absl::Status> SessionCache::Load(const Turn& turn) {
-  if (turn->session) co_return absl::OkStatus();
+  if (turn->session && !store_.shared()) co_return absl::OkStatus();
+  for (int attempt = 1;; ++attempt) {
+    const absl::Status status = co_await LoadOnce(turn);
+    if (!HasReason(status, reason::kStoreConflict) || attempt == kMostConflicts) co_return status;
+  }
+}
+
+Task<absl::Status> SessionCache::Confirm(const Turn& turn) {
+  if (!turn->session || !store_.shared()) co_return absl::OkStatus();
   co_await executor_.Enter();
   STEPWELL_CO_ASSIGN_OR_RETURN(const std::optional<Head> head, store_.Find(turn.entry_->id));
+  if (turn->journal.Matches(head)) co_return absl::OkStatus();
+  turn.Unload();
+  co_return ChangedSession(turn.entry_->id);
+}
+
+Task<absl::Status> SessionCache::LoadOnce(const Turn& turn) {
+  co_await executor_.Enter();
+  STEPWELL_CO_ASSIGN_OR_RETURN(const std::optional<Head> head, store_.Find(turn.entry_->id));
+  if (turn->session && turn->journal.Matches(head)) co_return absl::OkStatus();
+  turn.Unload();
   if (!head) co_return absl::OkStatus();
 
   v1::SessionSummary summary;
@@ -87,6 +105,7 @@ Task<absl::Status> SessionCache::Wait(const Turn& turn, Waiter& waiter, absl::Ti
   constexpr absl::Duration kLongestSleep = absl::Seconds(1);
   Entry& entry = *turn.entry_;
   const std::string incarnation = turn->session->IncarnationText();
+  const uint64_t token = turn->journal.token();
   const auto ring = [&] { executor_.Ring(waiter.alarm); };
   const std::stop_callback on_cancel(cancelled, ring);
   const std::stop_callback on_stop(stopping_.get_token(), ring);
@@ -101,6 +120,10 @@ Task<absl::Status> SessionCache::Wait(const Turn& turn, Waiter& waiter, absl::Ti
   if (stopping_.stop_requested())
     co_return Error(reason::kUnavailable, "the server is shutting down");
   if (cancelled.stop_requested()) co_return absl::CancelledError("the client has gone");
+  // A commit or a load meanwhile has checked the store already.
+  if (turn->session && turn->journal.token() != token) {
+    co_return turn->session->CheckIncarnation(incarnation);
+  }
   co_return co_await Require(turn, incarnation);
 }
 

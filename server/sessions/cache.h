@@ -21,6 +21,10 @@ namespace stepwell::server {
 
 inline constexpr absl::Duration kCheckpointInterval = absl::Seconds(3);
 
+// How often work is begun again because another server committed first, before the client is left
+// to try, perhaps by a better route.
+inline constexpr int kMostConflicts = 16;
+
 // What is in memory for one session id. Only the holder of its turn may touch it.
 struct Resident {
   explicit Resident(Store& store) : journal(store) {}
@@ -75,9 +79,12 @@ class SessionCache {
 
   // Waits for the turn, and loads nothing.
   Task<Turn> Take(const std::string& id);
-  // Loads the turn's session, if it exists and is not loaded.
+  // Makes the turn's session the one in the store, if there is one. On a shared store this asks the
+  // store even if the session is loaded.
   Task<absl::Status> Load(const Turn& turn);
-  // The same, but the session must exist, in this incarnation if one is given.
+  // Fails as STORE_CONFLICT, and unloads the session, if a shared store no longer matches it.
+  Task<absl::Status> Confirm(const Turn& turn);
+  // Like Load, but the session must exist, in this incarnation if one is given.
   Task<absl::Status> Require(const Turn& turn, const std::string& incarnation);
   // Takes the turn, and requires the session.
   Task<absl::StatusOr<Turn>> Open(const std::string& id, const std::string& incarnation);
@@ -104,6 +111,7 @@ class SessionCache {
     absl::Time checkpoint_due;
   };
 
+  Task<absl::Status> LoadOnce(const Turn& turn);
   Entry& Pin(const std::string& id);
   // Brings the cache up to date with what the turn's holder did.
   void Settle(Entry& entry);

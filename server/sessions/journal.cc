@@ -20,7 +20,9 @@ size_t SizeOf(const Record& record) {
 
 // The disk holds an old and a new snapshot, with their logs, while a large one is being written.
 // A small one is replaced in a single commit, so its log may be longer.
-size_t LongestLog(size_t snapshot_bytes) {
+size_t LongestLog(size_t snapshot_bytes, const Store& store) {
+  // In PostgreSQL, replacing even a tiny one costs as much as several steps.
+  if (store.shared() && snapshot_bytes <= (size_t{64} << 10)) return 8 * snapshot_bytes;
   return snapshot_bytes <= (size_t{1} << 20) ? 2 * snapshot_bytes : snapshot_bytes;
 }
 
@@ -71,14 +73,15 @@ absl::StatusOr<Session> Journal::Load(const Head& head) {
   saved_revision_ = session->revision;
   // Changes were lost if it was ahead. Mixing in the token renews the incarnation without a commit,
   // and gives the same one on every load until the next.
-  session->incarnation = mark.incarnation() ^ store_->epoch() ^ (mark.ahead() ? token_ : 0);
+  session->incarnation = mark.incarnation() ^ epoch_ ^ (mark.ahead() ? token_ : 0);
+  went_back_ = mark.ahead();
   return *std::move(session);
 }
 
 Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Message& request,
                                 std::span<const std::byte> payload, const PlannedChange& planned,
                                 absl::Time now) {
-  if (!session.SavesEveryStep()) {
+  if (!session.SavesEveryStep() && !store_->shared()) {
     STEPWELL_CO_RETURN_IF_ERROR(checkpoint_failure_);
     if (!ahead_) STEPWELL_CO_RETURN_IF_ERROR(co_await MarkAhead(session, now));
     HoldIfSmall(session, request, payload, planned, now);
@@ -87,7 +90,7 @@ Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Messag
   Record entry{LogEntry(request, planned, now).SerializeAsString(), {payload}};
   Commit commit = CommitFor(session, planned.steps, now);
   // The snapshot is of the state before this change, so that it rides on the change's own sync.
-  if (log_bytes_ + SizeOf(entry) > LongestLog(snapshot_bytes_)) {
+  if (went_back_ || log_bytes_ + SizeOf(entry) > LongestLog(snapshot_bytes_, *store_)) {
     commit.kind = Commit::Kind::kReplace;
     commit.records.push_back(SnapshotOf(session, false));
   }
@@ -99,7 +102,7 @@ Task<absl::Status> Journal::Save(Session& session, bool settle) {
   const bool ahead = ahead_ && !settle;
   Commit commit = CommitFor(session, 0, session.changed_at);
   if (ahead_ && HoldsAllUnsaved(session) &&
-      log_bytes_ + held_bytes_ <= LongestLog(snapshot_bytes_)) {
+      log_bytes_ + held_bytes_ <= LongestLog(snapshot_bytes_, *store_)) {
     for (const Held& held : held_) commit.records.push_back({held.header, {held.payload.bytes()}});
     commit.records.push_back(MarkEntry(session, ahead));
   } else {
@@ -116,6 +119,18 @@ Task<absl::Status> Journal::Save(Session& session, bool settle) {
   co_return status;
 }
 
+Task<absl::Status> Journal::ClaimRound(const Session& session, uint64_t seen_token) {
+  if (token_ == claimed_token_) co_return absl::OkStatus();
+  if (token_ != seen_token) {
+    co_return Error(reason::kUnavailable, "the round may be waiting on another server; send again");
+  }
+  Commit commit = CommitFor(session, 0, session.changed_at);
+  commit.records.push_back(MarkEntry(session, false));
+  STEPWELL_CO_RETURN_IF_ERROR(co_await Send(std::move(commit)));
+  claimed_token_ = token_;
+  co_return absl::OkStatus();
+}
+
 Task<absl::Status> Journal::Remove(const std::string& id, uint64_t token) {
   Commit commit{.kind = Commit::Kind::kRemove, .old_token = token, .head = {id, RandomId()}};
   co_return co_await Send(std::move(commit));
@@ -123,7 +138,7 @@ Task<absl::Status> Journal::Remove(const std::string& id, uint64_t token) {
 
 store::v1::Mark Journal::MarkOf(const Session& session, bool ahead) const {
   store::v1::Mark mark;
-  mark.set_incarnation(session.incarnation ^ store_->epoch());
+  mark.set_incarnation(session.incarnation ^ epoch_);
   mark.set_ahead(ahead);
   return mark;
 }
@@ -200,6 +215,7 @@ Task<absl::Status> Journal::Send(Commit commit) {
 
   if (status.ok()) {
     token_ = token;
+    went_back_ = false;
     snapshot_bytes_ = snapshot_bytes;
     log_bytes_ = total_bytes - snapshot_bytes;
   }

@@ -18,13 +18,13 @@ namespace stepwell::server {
 // Its tasks borrow the session's arrays, and end on a thread of the store.
 class Journal {
  public:
-  explicit Journal(Store& store) : store_(&store) {}
+  explicit Journal(Store& store) : store_(&store), epoch_(store.epoch()) {}
 
   // Reads the snapshot and replays the log. Blocks.
   absl::StatusOr<Session> Load(const Head& head);
 
   // Call this before applying a change. If it succeeds, the change must be applied; for a session
-  // that saves every step, it is then durable.
+  // that saves every step, as all do on a shared store, it is then durable.
   Task<absl::Status> Log(Session& session, const google::protobuf::Message& request,
                          std::span<const std::byte> payload, const PlannedChange& planned,
                          absl::Time now);
@@ -32,6 +32,10 @@ class Journal {
   // Stores the session as it is now, whether or not it was stored before. Unless `settle`,
   // a checkpoint session may go on changing without another commit.
   Task<absl::Status> Save(Session& session, bool settle);
+
+  // Tells the other servers on a shared store that a round is waiting here, by a commit that
+  // changes only the token. Fails as UNAVAILABLE if another has committed since `seen_token`.
+  Task<absl::Status> ClaimRound(const Session& session, uint64_t seen_token);
 
   // With a token of 0, it removes whatever is stored.
   Task<absl::Status> Remove(const std::string& id, uint64_t token);
@@ -41,7 +45,11 @@ class Journal {
   bool ahead() const { return ahead_; }
   bool HasUnsaved(const Session& session) const { return session.revision != saved_revision_; }
   // The store holds something else, or nobody knows what: the session must be loaded again.
-  bool stale() const { return stale_; }
+  bool stale() const { return stale_ || epoch_ != store_->epoch(); }
+  // Whether what it last loaded or committed is what the store has, given the head there now.
+  bool Matches(const std::optional<Head>& head) const {
+    return !stale() && head && head->token == token_;
+  }
 
   // The memory that it holds for the next checkpoint.
   size_t footprint() const { return held_bytes_; }
@@ -62,12 +70,16 @@ class Journal {
   Task<absl::Status> Send(Commit commit);
 
   Store* store_;
+  uint64_t epoch_;
   uint64_t token_ = 0;
+  uint64_t claimed_token_ = 0;
   size_t snapshot_bytes_ = 0;
   size_t log_bytes_ = 0;
   uint64_t saved_revision_ = 0;
   bool ahead_ = false;
   bool stale_ = false;
+  // The stored mark says "ahead", so it must be replaced by the next commit.
+  bool went_back_ = false;
   // A checkpoint session's changes since its last save, for as long as they are far smaller than a
   // snapshot, as sparse ones are.
   struct Held {

@@ -34,34 +34,17 @@ class Sessions {
   // No request may be in progress.
   ~Sessions();
 
-  // In sessions_lifecycle.cc.
-  Answer<v1::CreateSessionResponse> Handle(const v1::CreateSessionRequest& request,
-                                           Envelope envelope);
-  Answer<v1::CloneSessionResponse> Handle(const v1::CloneSessionRequest& request,
-                                          Envelope envelope);
-  Answer<v1::ImportSessionResponse> Handle(const v1::ImportSessionRequest& request,
-                                           Envelope envelope);
-  Answer<v1::DeleteSessionResponse> Handle(const v1::DeleteSessionRequest& request,
-                                           Envelope envelope);
+  // Gives the Answer to any request for which there is an Attempt below.
+  template <class Request>
+  auto Handle(const Request& request, Envelope envelope) {
+    using Reply = decltype(Attempt(request, envelope));
+    if (store_.shared()) return OutlastConflicts<Reply>(request, std::move(envelope));
+    return Attempt(request, std::move(envelope));
+  }
 
-  // In sessions_reading.cc.
-  Answer<v1::GetSessionResponse> Handle(const v1::GetSessionRequest& request, Envelope envelope);
-  Answer<v1::ListSessionsResponse> Handle(const v1::ListSessionsRequest& request,
-                                          Envelope envelope);
-  Answer<v1::ReadSessionResponse> Handle(const v1::ReadSessionRequest& request, Envelope envelope);
-  Answer<v1::ExportSessionResponse> Handle(const v1::ExportSessionRequest& request,
-                                           Envelope envelope);
   // An empty incarnation matches any.
   Task<absl::StatusOr<SessionCopy>> Copy(const std::string& id, const std::string& incarnation);
 
-  // In sessions_stepping.cc.
-  Answer<v1::StepResponse> Handle(const v1::StepRequest& request, Envelope envelope);
-
-  // In sessions_changing.cc.
-  Answer<v1::SetParametersResponse> Handle(const v1::SetParametersRequest& request,
-                                           Envelope envelope);
-  Answer<v1::SetOptionsResponse> Handle(const v1::SetOptionsRequest& request, Envelope envelope);
-  Answer<v1::ResetStateResponse> Handle(const v1::ResetStateRequest& request, Envelope envelope);
   // Durably replaces a session's optimizer with the copy's, which must have the same tensors, and
   // counts that as `steps` steps. Fails as STEP_MISMATCH if the session changed after Copy.
   // Returns the step that it has reached.
@@ -74,6 +57,39 @@ class Sessions {
 
  private:
   using Turn = SessionCache::Turn;
+
+  // In sessions_{lifecycle,reading,stepping,changing}.cc.
+  Answer<v1::CreateSessionResponse> Attempt(const v1::CreateSessionRequest& request,
+                                            Envelope envelope);
+  Answer<v1::CloneSessionResponse> Attempt(const v1::CloneSessionRequest& request,
+                                           Envelope envelope);
+  Answer<v1::ImportSessionResponse> Attempt(const v1::ImportSessionRequest& request,
+                                            Envelope envelope);
+  Answer<v1::DeleteSessionResponse> Attempt(const v1::DeleteSessionRequest& request,
+                                            Envelope envelope);
+  Answer<v1::GetSessionResponse> Attempt(const v1::GetSessionRequest& request, Envelope envelope);
+  Answer<v1::ListSessionsResponse> Attempt(const v1::ListSessionsRequest& request,
+                                           Envelope envelope);
+  Answer<v1::ReadSessionResponse> Attempt(const v1::ReadSessionRequest& request, Envelope envelope);
+  Answer<v1::ExportSessionResponse> Attempt(const v1::ExportSessionRequest& request,
+                                            Envelope envelope);
+  Answer<v1::StepResponse> Attempt(const v1::StepRequest& request, Envelope envelope);
+  Answer<v1::SetParametersResponse> Attempt(const v1::SetParametersRequest& request,
+                                            Envelope envelope);
+  Answer<v1::SetOptionsResponse> Attempt(const v1::SetOptionsRequest& request, Envelope envelope);
+  Answer<v1::ResetStateResponse> Attempt(const v1::ResetStateRequest& request, Envelope envelope);
+
+  // An attempt that ends in a conflict has changed nothing, not even its payload, and has dropped
+  // the stale copy of its session.
+  template <class Reply, class Request>
+  Reply OutlastConflicts(const Request& request, Envelope envelope) {
+    for (int attempt = 1;; ++attempt) {
+      auto reply = co_await Attempt(request, envelope);
+      if (!HasReason(reply.status(), reason::kStoreConflict) || attempt == kMostConflicts) {
+        co_return std::move(reply);
+      }
+    }
+  }
 
   // The turn on an id that a new session asks for. It holds the session that has the id, if any.
   Task<absl::StatusOr<Turn>> Claim(const std::string& id, const std::string& request_id);
@@ -91,6 +107,8 @@ class Sessions {
   template <class Response, class Request>
   Answer<Response> ChangeOnce(const Request& request, Payload payload);
 
+  Answer<v1::StepResponse> AnswerStep(const Turn& turn, const v1::StepRequest& request,
+                                      Envelope envelope);
   // These leave the reply's elements in its payload, and check that it fits each of the encodings.
   Answer<v1::StepResponse> ApplyStep(const Turn& turn, const v1::StepRequest& request,
                                      Payload payload, const WriteIds& contributors,

@@ -48,18 +48,18 @@ Answer<Response> Sessions::ChangeOnce(const Request& request, Payload payload) {
   co_return reply;
 }
 
-Answer<v1::SetParametersResponse> Sessions::Handle(const v1::SetParametersRequest& request,
-                                                   Envelope envelope) {
+Answer<v1::SetParametersResponse> Sessions::Attempt(const v1::SetParametersRequest& request,
+                                                    Envelope envelope) {
   return ChangeOnce<v1::SetParametersResponse>(request, std::move(envelope.payload));
 }
 
-Answer<v1::SetOptionsResponse> Sessions::Handle(const v1::SetOptionsRequest& request,
-                                                Envelope envelope) {
+Answer<v1::SetOptionsResponse> Sessions::Attempt(const v1::SetOptionsRequest& request,
+                                                 Envelope envelope) {
   return ChangeOnce<v1::SetOptionsResponse>(request, std::move(envelope.payload));
 }
 
-Answer<v1::ResetStateResponse> Sessions::Handle(const v1::ResetStateRequest& request,
-                                                Envelope envelope) {
+Answer<v1::ResetStateResponse> Sessions::Attempt(const v1::ResetStateRequest& request,
+                                                 Envelope envelope) {
   return ChangeOnce<v1::ResetStateResponse>(request, std::move(envelope.payload));
 }
 
@@ -67,14 +67,15 @@ Task<absl::StatusOr<uint64_t>> Sessions::WriteBack(SessionCopy copy, uint64_t st
   Session& next = copy.session;
   const std::string incarnation = next.IncarnationText();
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn, co_await cache_.Open(next.id, incarnation));
-  if (turn->session->revision != next.revision) {
-    co_return Error(reason::kStepMismatch, "session ", Quote(next.id), " has changed since step ",
-                    next.step, ", so it was left as it is");
-  }
+  const absl::Status changed =
+      Error(reason::kStepMismatch, "session ", Quote(next.id), " has changed since step ",
+            next.step, ", so it was left as it is");
+  if (turn->session->revision != next.revision) co_return changed;
   next.request_id = turn->session->request_id;
   next.writers = turn->session->writers;
   next.Advance(v1::WriteId(), WriteIds(), steps, absl::Now());
-  STEPWELL_CO_RETURN_IF_ERROR(co_await Install(turn, std::move(copy)));
+  const absl::Status installed = co_await Install(turn, std::move(copy));
+  STEPWELL_CO_RETURN_IF_ERROR(HasReason(installed, reason::kStoreConflict) ? changed : installed);
   co_return turn->session->step;
 }
 

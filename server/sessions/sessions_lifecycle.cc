@@ -70,8 +70,8 @@ Sessions::Sessions(Store& store, MemoryBudget& budget, Executor& executor)
 
 Sessions::~Sessions() { budget_.set_reclaim(nullptr); }
 
-Answer<v1::CreateSessionResponse> Sessions::Handle(const v1::CreateSessionRequest& request,
-                                                   Envelope envelope) {
+Answer<v1::CreateSessionResponse> Sessions::Attempt(const v1::CreateSessionRequest& request,
+                                                    Envelope envelope) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Configuration configuration, ConfigurationOf(request));
   STEPWELL_CO_ASSIGN_OR_RETURN(v1::SessionSettings settings, ResolveSettings(request.settings()));
 
@@ -100,8 +100,8 @@ Answer<v1::CreateSessionResponse> Sessions::Handle(const v1::CreateSessionReques
   co_return reply;
 }
 
-Answer<v1::CloneSessionResponse> Sessions::Handle(const v1::CloneSessionRequest& request,
-                                                  Envelope /*envelope*/) {
+Answer<v1::CloneSessionResponse> Sessions::Attempt(const v1::CloneSessionRequest& request,
+                                                   Envelope /*envelope*/) {
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("new_session_id", request.new_session_id()));
   STEPWELL_CO_ASSIGN_OR_RETURN(SessionCopy copy,
                                co_await Copy(request.session_id(), request.incarnation()));
@@ -112,8 +112,8 @@ Answer<v1::CloneSessionResponse> Sessions::Handle(const v1::CloneSessionRequest&
   co_return reply;
 }
 
-Answer<v1::ImportSessionResponse> Sessions::Handle(const v1::ImportSessionRequest& request,
-                                                   Envelope envelope) {
+Answer<v1::ImportSessionResponse> Sessions::Attempt(const v1::ImportSessionRequest& request,
+                                                    Envelope envelope) {
   STEPWELL_CO_ASSIGN_OR_RETURN(
       Reservation memory, co_await budget_.Reserve(envelope.payload.bytes.size(), "the session"));
   co_await executor_.Enter();
@@ -127,8 +127,8 @@ Answer<v1::ImportSessionResponse> Sessions::Handle(const v1::ImportSessionReques
   co_return reply;
 }
 
-Answer<v1::DeleteSessionResponse> Sessions::Handle(const v1::DeleteSessionRequest& request,
-                                                   Envelope /*envelope*/) {
+Answer<v1::DeleteSessionResponse> Sessions::Attempt(const v1::DeleteSessionRequest& request,
+                                                    Envelope /*envelope*/) {
   const std::string& id = request.session_id();
   STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", id));
   const Turn turn = co_await cache_.Take(id);

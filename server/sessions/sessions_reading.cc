@@ -71,8 +71,8 @@ std::vector<Excerpt> DescribeRead(const Optimizer& optimizer,
 
 }  // namespace
 
-Answer<v1::GetSessionResponse> Sessions::Handle(const v1::GetSessionRequest& request,
-                                                Envelope /*envelope*/) {
+Answer<v1::GetSessionResponse> Sessions::Attempt(const v1::GetSessionRequest& request,
+                                                 Envelope /*envelope*/) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   WithPayload<v1::GetSessionResponse> reply;
@@ -80,8 +80,8 @@ Answer<v1::GetSessionResponse> Sessions::Handle(const v1::GetSessionRequest& req
   co_return reply;
 }
 
-Answer<v1::ListSessionsResponse> Sessions::Handle(const v1::ListSessionsRequest& request,
-                                                  Envelope /*envelope*/) {
+Answer<v1::ListSessionsResponse> Sessions::Attempt(const v1::ListSessionsRequest& request,
+                                                   Envelope /*envelope*/) {
   if (request.page_size() < 0) {
     co_return Error(reason::kInvalidRequest, "page_size is ", request.page_size(),
                     "; it cannot be negative");
@@ -105,8 +105,8 @@ Answer<v1::ListSessionsResponse> Sessions::Handle(const v1::ListSessionsRequest&
   co_return reply;
 }
 
-Answer<v1::ReadSessionResponse> Sessions::Handle(const v1::ReadSessionRequest& request,
-                                                 Envelope envelope) {
+Answer<v1::ReadSessionResponse> Sessions::Attempt(const v1::ReadSessionRequest& request,
+                                                  Envelope envelope) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   STEPWELL_CO_RETURN_IF_ERROR(CheckRead(turn->session->optimizer, request));
@@ -140,8 +140,8 @@ Answer<v1::ReadSessionResponse> Sessions::Handle(const v1::ReadSessionRequest& r
   co_return reply;
 }
 
-Answer<v1::ExportSessionResponse> Sessions::Handle(const v1::ExportSessionRequest& request,
-                                                   Envelope /*envelope*/) {
+Answer<v1::ExportSessionResponse> Sessions::Attempt(const v1::ExportSessionRequest& request,
+                                                    Envelope /*envelope*/) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   co_await executor_.Enter();

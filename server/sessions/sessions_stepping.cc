@@ -87,11 +87,30 @@ bool FitsOverGradients(const ReplyTensors& tensors, const Payload& payload,
                             [](const TensorView& gradient) { return gradient.bytes.data(); });
 }
 
+// Whether it is a repeat or a refusal, which another server's commit could have made wrong.
+bool RestsOnTheCopy(const absl::StatusOr<StepReply>& reply) {
+  if (reply.ok()) return reply->message.repeated();
+  return !absl::IsUnavailable(reply.status()) &&
+         !HasReason(reply.status(), reason::kOutcomeUnknown);
+}
+
 }  // namespace
 
-Answer<v1::StepResponse> Sessions::Handle(const v1::StepRequest& request, Envelope envelope) {
-  STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
-                               co_await cache_.Open(request.session_id(), request.incarnation()));
+Answer<v1::StepResponse> Sessions::Attempt(const v1::StepRequest& request, Envelope envelope) {
+  STEPWELL_CO_RETURN_IF_ERROR(CheckId("session_id", request.session_id()));
+  const Turn turn = co_await cache_.Take(request.session_id());
+  // A step's own commit checks a loaded session against the store. Other answers need a check
+  // after.
+  const bool loaded = turn->session && !turn->journal.stale();
+  if (!loaded) STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Require(turn, request.incarnation()));
+  absl::StatusOr<StepReply> reply = co_await AnswerStep(turn, request, std::move(envelope));
+  if (loaded && RestsOnTheCopy(reply)) STEPWELL_CO_RETURN_IF_ERROR(co_await cache_.Confirm(turn));
+  co_return std::move(reply);
+}
+
+Answer<v1::StepResponse> Sessions::AnswerStep(const Turn& turn, const v1::StepRequest& request,
+                                              Envelope envelope) {
+  STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(request.incarnation()));
   const v1::Encoding encoding = EncodingOf(request, envelope.payload);
   STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated,
                                turn->session->writers.IsRepeat(request.write_id()));
@@ -197,6 +216,7 @@ Answer<v1::StepResponse> Sessions::Contribute(const Turn& turn, const v1::StepRe
   own.waiter.contribution = &own;
   STEPWELL_CO_RETURN_IF_ERROR(Round(turn.waiters(), own).Admit(own));
 
+  const uint64_t token = turn->journal.token();
   for (bool arriving = true; !own.outcome; arriving = false) {
     if (arriving || absl::Now() >= own.deadline) {
       const Round round(turn.waiters(), own);
@@ -218,6 +238,11 @@ Answer<v1::StepResponse> Sessions::Contribute(const Turn& turn, const v1::StepRe
                                  turn->session->writers.IsRepeat(request.write_id()));
     if (repeated) co_return co_await RepeatStep(turn, request, encoding);
     STEPWELL_CO_RETURN_IF_ERROR(CheckStaleness(turn.session(), request));
+    // A round is split if routing changes while it gathers. Workers on the server that claimed it
+    // first are sent back to the proxy, which takes them to where the others are.
+    if (store_.shared()) {
+      STEPWELL_CO_RETURN_IF_ERROR(co_await turn->journal.ClaimRound(turn.session(), token));
+    }
   }
   co_return *std::move(own.outcome);
 }

@@ -83,10 +83,12 @@ Task<absl::Status> Upkeep::DeleteIfExpired(std::string id, absl::Time now) {
   co_await executor_.Enter();
   STEPWELL_CO_ASSIGN_OR_RETURN(const std::optional<Head> head, store_.Find(id));
   if (!head || head->expires > now) co_return absl::OkStatus();
-  if (turn->session && turn->session->ExpiryAfter(turn->session->changed_at) > now) {
+  if (turn->journal.ahead() && turn->session->ExpiryAfter(turn->session->changed_at) > now) {
     co_return absl::OkStatus();
   }
-  STEPWELL_CO_RETURN_IF_ERROR(co_await turn->journal.Remove(id, head->token));
+  const absl::Status removed = co_await turn->journal.Remove(id, head->token);
+  // Another server may have changed or deleted it first.
+  if (!HasReason(removed, reason::kStoreConflict)) STEPWELL_CO_RETURN_IF_ERROR(removed);
   co_await executor_.Enter();
   turn.Unload();
   co_return absl::OkStatus();

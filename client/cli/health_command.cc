@@ -29,7 +29,7 @@ std::string AddressOfOwnServer() {
 absl::StatusOr<bool> IsServing(const std::string& address, const ClientOptions& options,
                                absl::Time deadline) {
   const Connection connection(address, options);
-  Stream stream(connection, "/grpc.health.v1.Health/Check", deadline);
+  Stream stream(connection, "/grpc.health.v1.Health/Check", /*subject=*/"", deadline);
   stream.Write(FrameWriter(grpc::health::v1::HealthCheckRequest()).Next(), /*last=*/true);
   std::optional<grpc::ByteBuffer> frame = stream.Read();
   STEPWELL_RETURN_IF_ERROR(stream.Finish());

@@ -10,9 +10,10 @@ namespace stepwell {
 namespace {
 
 absl::StatusOr<v1::StreamResponse> Upload(const std::shared_ptr<Connection>& connection,
-                                          const v1::StreamRequest& request, ByteSpans payload) {
+                                          const std::string& id, const v1::StreamRequest& request,
+                                          ByteSpans payload) {
   const Loan loan;
-  Exchange exchange(connection, SessionMethod("Stream"), /*streaming=*/true);
+  Exchange exchange(connection, SessionMethod("Stream"), id, /*streaming=*/true);
   exchange.Send(FrameWriter(request, std::move(payload), loan.owner()), Effect::kChanges);
   v1::StreamResponse response;
   STEPWELL_RETURN_IF_ERROR(exchange.Receive(response).status());
@@ -42,7 +43,8 @@ absl::StatusOr<Session> Client::ConfigureSession(const std::string& id,
   create.set_exist_ok(options.exist_ok);
   create.set_request_id(RandomName());
   STEPWELL_ASSIGN_OR_RETURN(ByteSpans payload, Attach(parameters, *create.mutable_parameters()));
-  STEPWELL_ASSIGN_OR_RETURN(const auto response, Upload(connection_, request, std::move(payload)));
+  STEPWELL_ASSIGN_OR_RETURN(const auto response,
+                            Upload(connection_, id, request, std::move(payload)));
   return Session(connection_, response.create_session().session());
 }
 
@@ -61,7 +63,8 @@ absl::StatusOr<Session> Client::ImportSession(const std::string& id,
   v1::StreamRequest request;
   request.mutable_import_session()->set_session_id(id);
   request.mutable_import_session()->set_request_id(RandomName());
-  STEPWELL_ASSIGN_OR_RETURN(const auto response, Upload(connection_, request, {contents.bytes()}));
+  STEPWELL_ASSIGN_OR_RETURN(const auto response,
+                            Upload(connection_, id, request, {contents.bytes()}));
   return Session(connection_, response.import_session().session());
 }
 

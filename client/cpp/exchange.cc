@@ -10,6 +10,9 @@
 namespace stepwell {
 namespace {
 
+// A proxy routes a stream once. One that began while its replica was away must not stay elsewhere.
+constexpr absl::Duration kRouteAgainAfter = absl::Seconds(5);
+
 bool LeavesDoubt(const absl::Status& status) {
   return IsLost(status) || HasReason(status, reason::kOutcomeUnknown);
 }
@@ -26,13 +29,18 @@ bool IsLost(const absl::Status& status) {
                                       absl::IsInternal(status) || absl::IsUnknown(status));
 }
 
-Exchange::Exchange(std::shared_ptr<Connection> connection, std::string method, bool streaming)
-    : connection_(std::move(connection)), method_(std::move(method)), streaming_(streaming) {}
+Exchange::Exchange(std::shared_ptr<Connection> connection, std::string method, std::string subject,
+                   bool streaming)
+    : connection_(std::move(connection)),
+      method_(std::move(method)),
+      subject_(std::move(subject)),
+      streaming_(streaming) {}
 
 Exchange::Exchange(Exchange&&) noexcept = default;
 Exchange::~Exchange() = default;
 
 void Exchange::Send(FrameWriter request, Effect effect) {
+  if (unanswered_.empty() && absl::Now() - opened_at_ > kRouteAgainAfter) stream_.reset();
   unanswered_.push_back({std::move(request), effect});
   stream_ == nullptr ? Reopen() : Write(unanswered_.back().frames);
 }
@@ -96,7 +104,8 @@ void Exchange::Write(FrameWriter frames) {
 }
 
 void Exchange::Reopen() {
-  stream_ = std::make_unique<Stream>(*connection_, method_);
+  stream_ = std::make_unique<Stream>(*connection_, method_, subject_);
+  opened_at_ = absl::Now();
   for (const Request& request : unanswered_) Write(request.frames);
 }
 

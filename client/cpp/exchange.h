@@ -27,8 +27,9 @@ bool IsLost(const absl::Status& status);
 // are sent again, so each must be safe to repeat. Not thread-safe.
 class Exchange {
  public:
-  // Unless `streaming`, there is one request.
-  Exchange(std::shared_ptr<Connection> connection, std::string method, bool streaming);
+  // Unless `streaming`, there is one request. `subject` is as for a Stream.
+  Exchange(std::shared_ptr<Connection> connection, std::string method, std::string subject,
+           bool streaming);
   Exchange(Exchange&&) noexcept;
   ~Exchange();
 
@@ -68,8 +69,10 @@ class Exchange {
 
   std::shared_ptr<Connection> connection_;
   std::string method_;
+  std::string subject_;
   bool streaming_;
   std::unique_ptr<Stream> stream_;
+  absl::Time opened_at_;
   std::deque<Request> unanswered_;
   // A loop holds one reply while it receives the next, and fresh pages are slow.
   std::array<std::shared_ptr<Buffer>, 2> recent_;
@@ -92,11 +95,13 @@ class Loan {
 };
 
 // Calls a method that takes one request and gives one reply.
-template <class Response>
+template <class Response, class Request>
 absl::StatusOr<Response> CallOnce(const std::shared_ptr<Connection>& connection,
-                                  const std::string& method,
-                                  const google::protobuf::MessageLite& request, Effect effect) {
-  Exchange exchange(connection, method, /*streaming=*/false);
+                                  const std::string& method, const Request& request,
+                                  Effect effect) {
+  std::string subject;
+  if constexpr (requires { request.session_id(); }) subject = request.session_id();
+  Exchange exchange(connection, method, std::move(subject), /*streaming=*/false);
   exchange.Send(FrameWriter(request), effect);
   Response response;
   STEPWELL_RETURN_IF_ERROR(exchange.Receive(response).status());

@@ -97,7 +97,8 @@ void SessionLink::NoteParameters(uint64_t step) {
 }
 
 Lane::Lane(SessionLink& link)
-    : link_(link), exchange_(link.connection, SessionMethod("Stream"), /*streaming=*/true) {}
+    : link_(link),
+      exchange_(link.connection, SessionMethod("Stream"), link.id, /*streaming=*/true) {}
 
 v1::WriteId Lane::NextWriteId() {
   v1::WriteId id;

@@ -16,16 +16,17 @@ std::string RunMethod(absl::string_view name) {
 }
 
 // For requests that are not worth waiting for a lost server.
-void TryOnce(const Connection& connection, absl::string_view method,
+void TryOnce(const Connection& connection, absl::string_view method, const std::string& subject,
              const google::protobuf::MessageLite& request) {
-  Stream stream(connection, RunMethod(method));
+  Stream stream(connection, RunMethod(method), subject);
   stream.Write(FrameWriter(request).Next(), /*last=*/true);
   stream.Finish().IgnoreError();
 }
 
 // Goes on asking, since a request to stop can overtake the run that it is meant for.
 void StopWhenCancelled(const std::stop_token& ended, const Connection& connection,
-                       const std::string& run_id, const Observer& observer) {
+                       const std::string& subject, const std::string& run_id,
+                       const Observer& observer) {
   v1::StopRunRequest request;
   request.set_run_id(run_id);
   std::mutex mutex;
@@ -33,7 +34,7 @@ void StopWhenCancelled(const std::stop_token& ended, const Connection& connectio
   std::condition_variable_any wake;
   while (!wake.wait_for(lock, ended, std::chrono::milliseconds(10),
                         [&] { return ended.stop_requested(); })) {
-    if (observer.cancelled()) TryOnce(connection, "StopRun", request);
+    if (observer.cancelled()) TryOnce(connection, "StopRun", subject, request);
   }
 }
 
@@ -60,7 +61,10 @@ absl::StatusOr<JobResult> FollowRun(const std::shared_ptr<Connection>& connectio
                                     const Observer& observer) {
   const std::string run_id = RandomName();
   request.mutable_options()->set_run_id(run_id);
-  std::optional<Stream> stream(std::in_place, *connection, RunMethod(method));
+  std::string subject = request.options().session_id();
+  if constexpr (requires { request.data_id(); }) subject = request.data_id();
+  if (subject.empty()) subject = run_id;
+  std::optional<Stream> stream(std::in_place, *connection, RunMethod(method), subject);
   if (!stream->started()) {
     // A harmless request, which waits for the server as long as any other would.
     v1::StopRunRequest probe;
@@ -68,12 +72,13 @@ absl::StatusOr<JobResult> FollowRun(const std::shared_ptr<Connection>& connectio
     STEPWELL_RETURN_IF_ERROR(
         CallOnce<v1::StopRunResponse>(connection, RunMethod("StopRun"), probe, Effect::kReads)
             .status());
-    stream.emplace(*connection, RunMethod(method));
+    stream.emplace(*connection, RunMethod(method), subject);
   }
   stream->Write(FrameWriter(request).Next(), /*last=*/true);
   std::jthread stopper;
   if (observer.cancelled) {
-    stopper = std::jthread(StopWhenCancelled, std::cref(*connection), run_id, std::cref(observer));
+    stopper = std::jthread(StopWhenCancelled, std::cref(*connection), subject, run_id,
+                           std::cref(observer));
   }
   absl::StatusOr<JobResult> result = ReadEvents<Response>(*stream, observer);
   if (!IsLost(result.status())) {
@@ -102,7 +107,7 @@ RemoteData::RemoteData(const Client& client, TableView columns, DataOptions opti
 RemoteData::~RemoteData() {
   v1::DeleteDataRequest request;
   request.set_data_id(id_);
-  TryOnce(*connection_, "DeleteData", request);
+  TryOnce(*connection_, "DeleteData", id_, request);
 }
 
 absl::Status RemoteData::Upload() const {
@@ -124,7 +129,7 @@ absl::Status RemoteData::Upload() const {
     payload.push_back(std::as_bytes(column.values));
   }
   const Loan loan;
-  Exchange exchange(connection_, RunMethod("UploadData"), /*streaming=*/true);
+  Exchange exchange(connection_, RunMethod("UploadData"), id_, /*streaming=*/true);
   exchange.Send(FrameWriter(request, std::move(payload), loan.owner()), Effect::kReads);
   v1::UploadDataResponse response;
   return exchange.Receive(response).status();

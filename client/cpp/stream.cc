@@ -1,14 +1,26 @@
 #include "client/cpp/stream.h"
 
+#include "absl/strings/escaping.h"
 #include "core/error/error.h"
 #include "grpcpp/channel.h"
 #include "proto/wire/transport.h"
 
 namespace stepwell {
+namespace {
 
-Stream::Stream(const Connection& connection, const std::string& method, absl::Time deadline)
+constexpr char kRouteHeader[] = "stepwell-route";
+// A longer id is for the server to refuse, and not for a proxy.
+constexpr size_t kMostRouteBytes = 256;
+
+}  // namespace
+
+Stream::Stream(const Connection& connection, const std::string& method, absl::string_view subject,
+               absl::Time deadline)
     : connection_(connection) {
   connection.Prepare(context_);
+  if (!subject.empty()) {
+    context_.AddMetadata(kRouteHeader, absl::BytesToHexString(subject.substr(0, kMostRouteBytes)));
+  }
   context_.set_deadline(absl::ToChronoTime(deadline));
   call_ = grpc::GenericStub(connection.channel()).PrepareCall(&context_, method, &queue_);
   call_->StartCall(Begin(other_));

@@ -15,8 +15,9 @@ namespace stepwell {
 // writes, so a server that is busy replying cannot deadlock it. Only Cancel is thread-safe.
 class Stream {
  public:
-  // `method` is such as "/stepwell.v1.SessionService/Step".
-  Stream(const Connection& connection, const std::string& method,
+  // `method` is such as "/stepwell.v1.SessionService/Step". `subject` is the id of the session,
+  // data set or run that the call is about, if any, by which a proxy chooses a replica.
+  Stream(const Connection& connection, const std::string& method, absl::string_view subject,
          absl::Time deadline = absl::InfiniteFuture());
   // Cancels the call, unless it has finished.
   ~Stream();

@@ -53,8 +53,10 @@ struct Health {
 
 }  // namespace
 
-void AddHealthRoutes(std::function<bool()> ready, Executor& executor, Routes& routes) {
+void AddHealthRoutes(std::function<bool()> ready, bool replica, Executor& executor,
+                     Routes& routes) {
   const auto health = std::make_shared<Health>(Health{std::move(ready), executor});
+  if (replica) health->services.emplace("replica");
   for (const Route& route : routes) health->services.emplace(route.method->service()->full_name());
   routes.push_back({MethodBeside<HealthCheckRequest>("Check"),
                     [health](Call& call) { return health->Check(call); }});

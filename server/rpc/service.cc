@@ -54,7 +54,7 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(std::unique_ptr<Store> s
   if (parts.metrics) STEPWELL_RETURN_IF_ERROR(parts.ServeMetrics());
 
   Routes routes = GuardedRoutes(parts.guard, parts.namespaces);
-  AddHealthRoutes([&] { return parts.Ready(); }, parts.executor, routes);
+  AddHealthRoutes([&] { return parts.Ready(); }, parts.store->shared(), parts.executor, routes);
   STEPWELL_ASSIGN_OR_RETURN(parts.listener,
                             Listener::Start(options.listen, std::move(routes), parts.guard,
                                             parts.activity, parts.metrics.get()));

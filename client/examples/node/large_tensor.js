@@ -4,13 +4,14 @@
 import {randomUUID} from 'node:crypto';
 import {once} from 'node:events';
 
-import {call, connect} from './service.js';
+import {call, connect, routeTo} from './service.js';
 
 const SIZE = 5_000_000;
 const CHUNK_BYTES = 1 << 20;
 
 const client = await connect(process.argv[2]);
-const stream = client.stream();
+const sessionId = `large-${randomUUID()}`;
+const stream = client.stream(routeTo(sessionId));
 const replies = stream[Symbol.asyncIterator]();
 
 // The request announces the payload's size. The server acts when the last byte has arrived.
@@ -35,7 +36,6 @@ async function receive() {
   }
 }
 
-const sessionId = `large-${randomUUID()}`;
 const tensor = {name: 'w', dtype: 'DTYPE_FLOAT32', shape: [SIZE]}; // No values: see the payload.
 await send(
     {createSession: {sessionId, optimizer: {sgd: {lr: 0.5}}, parameters: [tensor]}},

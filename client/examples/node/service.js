@@ -39,6 +39,13 @@ export async function connect(address = '127.0.0.1:50051') {
   return client;
 }
 
+// Lets a proxy send all the calls for one session to the same replica.
+export function routeTo(sessionId = '') {
+  const metadata = new grpc.Metadata();
+  metadata.set('stepwell-route', Buffer.from(sessionId).toString('hex'));
+  return metadata;
+}
+
 function reasonOf(error) {
   return error.metadata?.get('stepwell-reason')[0];
 }
@@ -50,7 +57,7 @@ export async function call(client, method, request) {
   let inDoubt = false;
   for (;;) {
     try {
-      return await promisify(client[method]).call(client, request);
+      return await promisify(client[method]).call(client, request, routeTo(request.sessionId));
     } catch (error) {
       const reason = reasonOf(error);
       const unanswered = reason ? reason === 'OUTCOME_UNKNOWN' : LOST_CODES.includes(error.code);

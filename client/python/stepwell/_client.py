@@ -167,7 +167,7 @@ class AsyncClient(AsyncRuns):
             request_id=new_request_id(),
         ).SerializeToString()
         request = Request(service.StreamRequest.CREATE_SESSION_FIELD_NUMBER, body, arrays, True)
-        response, _ = await exchange(self._connection, request)
+        response, _ = await exchange(self._connection, request, session_id)
         return self._handle(service.CreateSessionResponse.FromString(response).session)
 
     async def open_session(self, session_id: str) -> AsyncSession:
@@ -181,7 +181,7 @@ class AsyncClient(AsyncRuns):
         ).SerializeToString()
         contents = await self._connection.transport.offload(lambda: read_file(Path(path)))
         request = Request(service.StreamRequest.IMPORT_SESSION_FIELD_NUMBER, body, [contents], True)
-        response, _ = await exchange(self._connection, request)
+        response, _ = await exchange(self._connection, request, session_id)
         return self._handle(service.ImportSessionResponse.FromString(response).session)
 
     async def list_sessions(self) -> list[SessionSummary]:

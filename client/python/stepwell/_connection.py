@@ -1,5 +1,6 @@
 """One server: reaching it, and the lines that requests travel on."""
 
+import contextlib
 import os
 import re
 import time
@@ -13,7 +14,7 @@ from grpc import StatusCode
 from numpy.typing import NDArray
 
 from stepwell._errors import Error, Unauthenticated, Unavailable, UsageError
-from stepwell._framing import Bytes, frame, read_reply
+from stepwell._framing import Bytes, embed, frame, read_reply
 from stepwell._transport import Stream, Transport
 
 SESSION_SERVICE = "/stepwell.v1.SessionService/"
@@ -22,7 +23,11 @@ SESSION_SERVICE = "/stepwell.v1.SessionService/"
 LOST_CODES = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+# A HealthCheckRequest for the service "replica", which only a server on a shared store knows.
+_IS_REPLICA = embed(1, b"replica")
 _MOST_IDLE_STREAMS = 64
+# A proxy routes a stream once. One that began while its replica was away must not stay elsewhere.
+_ROUTE_AGAIN_SECONDS = 5
 _PROBE_PAUSE_SECONDS = 0.05
 # Only its words tell a refused handshake, which is not worth retrying, from a lost server.
 _TLS_FAILURE = re.compile(
@@ -56,8 +61,9 @@ class Line(Protocol):
 
 
 class _UnaryLine:
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, subject: str) -> None:
         self._transport = transport
+        self._subject = subject
         self._requests: deque[Request] = deque()
 
     def send(self, request: Request) -> None:
@@ -65,7 +71,8 @@ class _UnaryLine:
 
     async def receive(self) -> tuple[bytes, Bytes]:
         request = self._requests.popleft()
-        return await self._transport.call(str(request.route), request.body), np.empty(0, np.uint8)
+        reply = await self._transport.call(str(request.route), request.body, self._subject)
+        return reply, np.empty(0, np.uint8)
 
     def release(self) -> None:
         pass
@@ -75,8 +82,10 @@ class _UnaryLine:
 
 
 class _StreamLine:
-    def __init__(self, stream: Stream, idle: list["_StreamLine"]) -> None:
+    def __init__(self, stream: Stream, subject: str, idle: list["_StreamLine"]) -> None:
         self.stream = stream
+        self.subject = subject
+        self.opened_at = time.monotonic()
         self._idle = idle
 
     def send(self, request: Request) -> None:
@@ -86,10 +95,10 @@ class _StreamLine:
         return await read_reply(self.stream)
 
     def release(self) -> None:
-        if len(self._idle) < _MOST_IDLE_STREAMS:
-            self._idle.append(self)
-        else:
-            self.cancel()
+        self._idle.append(self)
+        if len(self._idle) > _MOST_IDLE_STREAMS:
+            with contextlib.suppress(IndexError):  # Other threads may have taken them all.
+                self._idle.pop(0).cancel()
 
     def cancel(self) -> None:
         self.stream.cancel()
@@ -114,6 +123,7 @@ class Connection:
         self._transports: list[Transport] = []  # Threads that race to be first agree on [0].
         self._idle: list[_StreamLine] = []
         self._contacted = False
+        self._replicated = False
         self._closed = False
 
     @property
@@ -124,18 +134,21 @@ class Connection:
             self._transports.append(self._make_transport(self.address))
         return self._transports[0]
 
-    async def open_line(self, request: Request, deadline: float | None) -> Line:
+    async def open_line(self, request: Request, subject: str, deadline: float | None) -> Line:
         """Returns a line for this request. A failure here means that nothing was sent."""
         self._check_usable()
         if isinstance(request.route, str):
             if request.changes or deadline is not None or not self._contacted:
                 await self.reach(deadline)
-            return _UnaryLine(self.transport)
-        while line := self._take_idle():
-            if not line.stream.ended():
+            return _UnaryLine(self.transport, subject)
+        while line := self._take_idle(subject if self._replicated else None):
+            old = self._replicated and time.monotonic() - line.opened_at > _ROUTE_AGAIN_SECONDS
+            if not old and not line.stream.ended():
                 return line
+            line.cancel()
         await self.reach(deadline)
-        return _StreamLine(self.transport.open_stream(SESSION_SERVICE + "Stream"), self._idle)
+        stream = self.transport.open_stream(SESSION_SERVICE + "Stream", subject)
+        return _StreamLine(stream, subject, self._idle)
 
     async def reach(self, deadline: float | None = None) -> None:
         """Waits until the server answers: briefly at first, and patiently once it has been seen."""
@@ -145,11 +158,13 @@ class Connection:
         advice = "" if self._contacted else "; is stepwell-server running there?"
         # A probe that waits finds a returning server soonest, and one that does not says why not.
         wait = False
+        question = b"" if self._contacted else _IS_REPLICA
         while (remaining := deadline - time.monotonic()) > 0:
             try:
                 await self.transport.call(
-                    _HEALTH_CHECK, b"", min(remaining, 1 if wait else 3600), wait
+                    _HEALTH_CHECK, question, "", min(remaining, 1 if wait else 3600), wait
                 )
+                self._replicated |= question == _IS_REPLICA
             except Error as error:
                 self._check_usable()
                 if error.code in (StatusCode.DEADLINE_EXCEEDED, *LOST_CODES):
@@ -171,11 +186,16 @@ class Connection:
             for transport in self._transports:
                 await transport.close()
 
-    def _take_idle(self) -> _StreamLine | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
+    def _take_idle(self, subject: str | None = None) -> _StreamLine | None:
+        if subject is None:
+            with contextlib.suppress(IndexError):
+                return self._idle.pop()
+        for line in self._idle[::-1]:
+            if line.subject == subject:
+                with contextlib.suppress(ValueError):  # Another thread took it first.
+                    self._idle.remove(line)
+                    return line
+        return None
 
     def _check_tls(self, error: Error) -> None:
         if _TLS_FAILURE.search(str(error)):

@@ -27,16 +27,17 @@ class Conversation:
     A failure drops every unanswered request.
     """
 
-    __slots__ = ("_connection", "_line", "_unanswered")
+    __slots__ = ("_connection", "_line", "_subject", "_unanswered")
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, subject: str) -> None:
         self._connection = connection
+        self._subject = subject
         self._line: Line | None = None
         self._unanswered: deque[Request] = deque()
 
     async def send(self, request: Request) -> None:
         if self._line is None:
-            self._line = await self._connection.open_line(request, None)
+            self._line = await self._connection.open_line(request, self._subject, None)
         self._unanswered.append(request)
         self._line.send(request)
 
@@ -78,7 +79,9 @@ class Conversation:
                 self._give_up(Unavailable(f"gave up on {address} after {patience:g} s: {error}"))
             try:
                 await self._connection.transport.sleep(random.uniform(0, pause))
-                self._line = await self._connection.open_line(self._unanswered[0], deadline)
+                self._line = await self._connection.open_line(
+                    self._unanswered[0], self._subject, deadline
+                )
             except Error as unreachable:
                 self._give_up(unreachable)
             for request in self._unanswered:
@@ -101,9 +104,9 @@ class Conversation:
         raise error from None
 
 
-async def exchange(connection: Connection, request: Request) -> tuple[bytes, Bytes]:
+async def exchange(connection: Connection, request: Request, subject: str) -> tuple[bytes, Bytes]:
     """Sends one request, and returns its serialized response and the payload."""
-    conversation = Conversation(connection)
+    conversation = Conversation(connection, subject)
     await conversation.send(request)
     return await conversation.receive()
 
@@ -113,4 +116,4 @@ async def call(
 ) -> bytes:
     """Calls a unary method of SessionService, and returns its serialized response."""
     request = Request(SESSION_SERVICE + method, message.SerializeToString(), changes=changes)
-    return (await exchange(connection, request))[0]
+    return (await exchange(connection, request, getattr(message, "session_id", "")))[0]

@@ -47,7 +47,7 @@ async def prepare(connection: Connection, data: Data, model: service.Model | Non
     if model is not None:
         request = build(service.ChooseColumnsRequest, model=model, columns=list(columns))
         reply, _ = await exchange(
-            connection, Request(RUN_SERVICE + "ChooseColumns", request.SerializeToString())
+            connection, Request(RUN_SERVICE + "ChooseColumns", request.SerializeToString()), ""
         )
         chosen = service.ChooseColumnsResponse.FromString(reply).columns
     return await offload(lambda: columns_upload(columns, chosen))
@@ -57,7 +57,7 @@ async def send(connection: Connection, data_set: DataSet) -> None:
     upload = data_set._upload
     messages = frame(upload.field, upload.layout, upload.payload)
     await connection.reach()
-    stream = connection.transport.open_stream(RUN_SERVICE + "UploadData")
+    stream = connection.transport.open_stream(RUN_SERVICE + "UploadData", data_set.data_id)
     try:
         # Serialized messages, end to end, are their merger.
         stream.send(itertools.chain([data_set._head + next(messages)], messages))
@@ -69,4 +69,4 @@ async def send(connection: Connection, data_set: DataSet) -> None:
 
 async def delete(connection: Connection, data_set: DataSet) -> None:
     body = service.DeleteDataRequest(data_id=data_set.data_id).SerializeToString()
-    await connection.transport.call(RUN_SERVICE + "DeleteData", body)
+    await connection.transport.call(RUN_SERVICE + "DeleteData", body, data_set.data_id)

@@ -171,7 +171,8 @@ class AsyncRuns:
     ) -> RunResult:
         await self._connection.reach()
         transport = self._connection.transport
-        stream = transport.open_stream(RUN_SERVICE + method)
+        subject = getattr(request, "data_id", request.options.session_id) or request.options.run_id
+        stream = transport.open_stream(RUN_SERVICE + method, subject)
         chunks: list[service.RunHistory] = []
         try:
             stream.send([request.SerializeToString()])
@@ -183,7 +184,7 @@ class AsyncRuns:
                     chunks.append(event.history)
                 elif progress and _asks_to_stop(progress, read_progress(event.progress)):
                     stop = service.StopRunRequest(run_id=request.options.run_id)
-                    await transport.call(RUN_SERVICE + "StopRun", stop.SerializeToString())
+                    await transport.call(RUN_SERVICE + "StopRun", stop.SerializeToString(), subject)
         except Error as error:
             if request.options.session_id and not error.reason and error.code in LOST_CODES:
                 message = f"the run may or may not have changed the session: {error}"

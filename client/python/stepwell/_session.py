@@ -215,7 +215,7 @@ class AsyncSession:
         """Writes the session as a safetensors file, atomically. Returns the step that it holds."""
         body = self._body(service.ExportSessionRequest)
         request = Request(service.StreamRequest.EXPORT_SESSION_FIELD_NUMBER, body)
-        response, contents = await exchange(self._connection, request)
+        response, contents = await exchange(self._connection, request, self.session_id)
         await self._connection.transport.offload(lambda: replace_file(Path(path), contents))
         return service.ExportSessionResponse.FromString(response).step
 
@@ -266,7 +266,7 @@ class AsyncSession:
             encoding=tensor_pb2.ENCODING_PAYLOAD,
         )
         request = Request(service.StreamRequest.READ_SESSION_FIELD_NUMBER, body)
-        message, payload = await exchange(self._connection, request)
+        message, payload = await exchange(self._connection, request, self.session_id)
         response = service.ReadSessionResponse.FromString(message)
         self._target.saw(response.step)
         if contents != service.CONTENTS_STATE:

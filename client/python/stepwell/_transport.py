@@ -49,14 +49,23 @@ class Stream(Protocol):
 
 
 class Transport(Protocol):
-    """A channel to one server."""
+    """A channel to one server, or to a proxy.
+
+    A call's `subject` is the id of the session, data set or run that it is about, if any. A proxy
+    chooses a replica by it.
+    """
 
     async def call(
-        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+        self,
+        method: str,
+        request: bytes,
+        subject: str,
+        timeout: float | None = None,
+        wait: bool = False,
     ) -> bytes:
         """Makes a unary call. With `wait`, it outlasts failed attempts to connect."""
 
-    def open_stream(self, method: str) -> Stream: ...
+    def open_stream(self, method: str, subject: str) -> Stream: ...
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -71,6 +80,12 @@ def _open_channel(module: Any, address: str, credentials: Credentials) -> Any:
     if credentials.tls is None:
         return module.insecure_channel(address, options)
     return module.secure_channel(address, credentials.tls, options)
+
+
+def _routed(metadata: Iterable[tuple[str, str]] | None, subject: str) -> list[tuple[str, str]]:
+    # A longer id is for the server to refuse, and not for a proxy.
+    route = [("stepwell-route", subject.encode()[:256].hex())] if subject else []
+    return [*(metadata or ()), *route]
 
 
 def _failure(call: Any) -> Error:
@@ -120,19 +135,29 @@ class BlockingTransport:
         self._close = weakref.finalize(self, _unless_forked, os.getpid(), self._channel.close)
 
     async def call(
-        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+        self,
+        method: str,
+        request: bytes,
+        subject: str,
+        timeout: float | None = None,
+        wait: bool = False,
     ) -> bytes:
         call = self._channel.unary_unary(method)
         try:
             reply: bytes = call(
-                request, timeout=timeout, metadata=self._metadata, wait_for_ready=wait
+                request,
+                timeout=timeout,
+                metadata=_routed(self._metadata, subject),
+                wait_for_ready=wait,
             )
         except grpc.RpcError as error:
             raise _failure(error) from None
         return reply
 
-    def open_stream(self, method: str) -> Stream:
-        return _BlockingStream(self._channel.stream_stream(method), self._metadata)
+    def open_stream(self, method: str, subject: str) -> Stream:
+        return _BlockingStream(
+            self._channel.stream_stream(method), _routed(self._metadata, subject)
+        )
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -192,19 +217,27 @@ class AsyncioTransport:
         self._metadata = credentials.metadata
 
     async def call(
-        self, method: str, request: bytes, timeout: float | None = None, wait: bool = False
+        self,
+        method: str,
+        request: bytes,
+        subject: str,
+        timeout: float | None = None,
+        wait: bool = False,
     ) -> bytes:
         call = self._channel.unary_unary(method)
         try:
             reply: bytes = await call(
-                request, timeout=timeout, metadata=self._metadata, wait_for_ready=wait
+                request,
+                timeout=timeout,
+                metadata=_routed(self._metadata, subject),
+                wait_for_ready=wait,
             )
         except grpc.RpcError as error:
             raise _failure(error) from None
         return reply
 
-    def open_stream(self, method: str) -> Stream:
-        return _AsyncioStream(self._channel.stream_stream(method), self._metadata)
+    def open_stream(self, method: str, subject: str) -> Stream:
+        return _AsyncioStream(self._channel.stream_stream(method), _routed(self._metadata, subject))
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -77,7 +77,7 @@ class Writing:
         self._target = target
         self._chosen = chosen
         self._writer = chosen
-        self._conversation = Conversation(target.connection)
+        self._conversation = Conversation(target.connection, target.session_id)
         self._unanswered: deque[Change] = deque()
 
     async def send(self, change: Change) -> None:

@@ -117,11 +117,12 @@ store::v1::Change LogEntry(const google::protobuf::Message& request, const Plann
   change.set_time(absl::ToUnixMicros(now));
   *change.mutable_contributors() = planned.contributors;
   const google::protobuf::Descriptor* type = request.GetDescriptor();
-  request.SerializeToString(
-      type == v1::StepRequest::descriptor()            ? change.mutable_step()
-      : type == v1::SetParametersRequest::descriptor() ? change.mutable_set_parameters()
-      : type == v1::SetOptionsRequest::descriptor()    ? change.mutable_set_options()
-                                                       : change.mutable_reset_state());
+  std::string* bytes = type == v1::StepRequest::descriptor() ? change.mutable_step()
+                       : type == v1::SetParametersRequest::descriptor()
+                           ? change.mutable_set_parameters()
+                       : type == v1::SetOptionsRequest::descriptor() ? change.mutable_set_options()
+                                                                     : change.mutable_reset_state();
+  *bytes = request.SerializeAsString();
   return change;
 }
 

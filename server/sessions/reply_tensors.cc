@@ -61,10 +61,12 @@ Payload ReplyTensors::Encode(Payload payload, v1::Encoding encoding) const {
       part.message->mutable_data()->assign(reinterpret_cast<const char*>(elements),
                                            part.count * SizeOf(part.dtype));
     } else {
-      part.message->mutable_values()->Resize(static_cast<int>(part.count), 0);
+      auto& values = *part.message->mutable_values();
+      const int count = static_cast<int>(part.count);
+      values.Clear();
+      values.Reserve(count);
       Convert(part.dtype, elements, DType::kFloat64,
-              reinterpret_cast<std::byte*>(part.message->mutable_values()->mutable_data()),
-              part.count);
+              reinterpret_cast<std::byte*>(values.AddNAlreadyReserved(count)), part.count);
     }
   }
   return {};

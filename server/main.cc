@@ -9,7 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "core/error/error.h"
+#include "proto/wire/polling.h"
 #include "proto/wire/transport.h"
+#include "server/credentials/own_credentials.h"
 #include "server/memory/system_memory.h"
 #include "server/monitor/logs.h"
 #include "server/rpc/service.h"
@@ -22,6 +24,7 @@ namespace {
 
 struct Flags {
   ServiceOptions service;
+  OwnCredentials credentials;
   SqliteOptions store;
   PostgresOptions postgres;
   std::filesystem::path copied_folder;
@@ -85,6 +88,15 @@ void DeclareGuardFlags(CLI::App& app, GuardOptions& guard) {
                "Listen beyond loopback even without TLS and authentication");
 }
 
+void DeclareCredentialFlags(CLI::App& app, OwnCredentials& own) {
+  CLI::Option* folder = app.add_option(
+      "--credentials", own.folder,
+      "A folder with tls.crt, tls.key and tokens, for want of those flags; makes missing files");
+  app.add_option("--certificate-name", own.names, "Host names that its certificate must have")
+      ->delimiter(',')
+      ->needs(folder);
+}
+
 void DeclareOperatingFlags(CLI::App& app, Flags& flags) {
   app.add_option("--metrics-listen", flags.service.metrics_listen,
                  "HOST:PORT at which to serve /metrics to Prometheus");
@@ -119,6 +131,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
                  "Copy the store, even while it is served, to this new folder, and exit");
   DeclarePostgresFlags(app, flags);
   DeclareGuardFlags(app, flags.service.guard);
+  DeclareCredentialFlags(app, flags.credentials);
   DeclareOperatingFlags(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
@@ -128,7 +141,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.set_version_flag("--version", "stepwell-server " STEPWELL_VERSION);
 }
 
-absl::Status ServeUntilSignalled(const Flags& flags) {
+absl::Status ServeUntilSignalled(Flags flags) {
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -138,7 +151,11 @@ absl::Status ServeUntilSignalled(const Flags& flags) {
   std::signal(SIGPIPE, SIG_IGN);
   KeepFreedMemory();
   SkipDeadlockDetection();
+  PollOnCallingThreads();
 
+  if (!flags.credentials.folder.empty()) {
+    STEPWELL_RETURN_IF_ERROR(SupplyCredentials(flags.credentials, flags.service.guard));
+  }
   const bool shared = !flags.postgres.url.empty();
   STEPWELL_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, shared ? OpenPostgresStore(flags.postgres)
                                                                  : OpenSqliteStore(flags.store));

@@ -8,6 +8,7 @@
 #include "client/cli/command.h"
 #include "core/error/error.h"
 #include "nlohmann/json.hpp"
+#include "proto/wire/polling.h"
 #include "proto/wire/transport.h"
 
 namespace stepwell::cli {
@@ -54,6 +55,7 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   stepwell::KeepFreedMemory();
+  stepwell::PollOnCallingThreads();
   stepwell::SkipDeadlockDetection();
   try {
     return stepwell::cli::Run(argc, argv);

@@ -1,0 +1,1 @@
+stepwell_library(credentials stepwell::access stepwell::store absl::cleanup)

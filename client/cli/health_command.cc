@@ -15,7 +15,13 @@
 namespace stepwell::cli {
 namespace {
 
+using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
+
+struct HealthFlags {
+  double seconds = 3;
+  bool live = false;
+};
 
 // Where a server with this process's environment can be reached.
 std::string AddressOfOwnServer() {
@@ -27,10 +33,10 @@ std::string AddressOfOwnServer() {
 }
 
 absl::StatusOr<bool> IsServing(const std::string& address, const ClientOptions& options,
-                               absl::Time deadline) {
+                               const HealthCheckRequest& request, absl::Time deadline) {
   const Connection connection(address, options);
   Stream stream(connection, "/grpc.health.v1.Health/Check", /*subject=*/"", deadline);
-  stream.Write(FrameWriter(grpc::health::v1::HealthCheckRequest()).Next(), /*last=*/true);
+  stream.Write(FrameWriter(request).Next(), /*last=*/true);
   std::optional<grpc::ByteBuffer> frame = stream.Read();
   STEPWELL_RETURN_IF_ERROR(stream.Finish());
   HealthCheckResponse response;
@@ -38,17 +44,20 @@ absl::StatusOr<bool> IsServing(const std::string& address, const ClientOptions& 
   return response.status() == HealthCheckResponse::SERVING;
 }
 
-absl::StatusOr<int> Health(const Invocation& invocation, double seconds) {
+absl::StatusOr<int> Health(const Invocation& invocation, const HealthFlags& flags) {
   const std::string address = invocation.server.empty() ? AddressOfOwnServer() : invocation.server;
-  const absl::Time deadline = absl::Now() + absl::Seconds(seconds);
+  const absl::Time deadline = absl::Now() + absl::Seconds(flags.seconds);
+  HealthCheckRequest request;
+  if (flags.live) request.set_service("liveness");
   ClientOptions options = invocation.client;
   options.token.clear();
   // A server's certificate seldom has the name that it is reached by in its own container. Nothing
   // secret is sent, so it can go unchecked there.
   const bool own = !UsesTls(options) && (invocation.server.empty() || IsLocal(address));
-  absl::StatusOr<bool> serving = IsServing(address, options, deadline);
+  absl::StatusOr<bool> serving = IsServing(address, options, request, deadline);
   if (own && absl::IsUnavailable(serving.status())) {
-    const absl::StatusOr<bool> over_tls = IsServing(address, {.tls_unverified = true}, deadline);
+    const absl::StatusOr<bool> over_tls =
+        IsServing(address, {.tls_unverified = true}, request, deadline);
     if (!HasReason(over_tls.status(), reason::kTlsFailed)) serving = over_tls;
   }
   if (!serving.ok()) {
@@ -66,10 +75,12 @@ absl::StatusOr<int> Health(const Invocation& invocation, double seconds) {
 }  // namespace
 
 void AddHealthCommand(CLI::App& app, Invocation& invocation) {
-  const auto seconds = std::make_shared<double>(3);
-  AddCommand(app, invocation, "health", "Exit with 0 if the server is ready, and otherwise with 1",
-             [seconds, &invocation] { return Health(invocation, *seconds); })
-      .add_option("--timeout", *seconds, "The seconds to wait for an answer")
+  const auto flags = std::make_shared<HealthFlags>();
+  CLI::App& command = AddCommand(app, invocation, "health",
+                                 "Exit with 0 if the server is ready, and otherwise with 1",
+                                 [flags, &invocation] { return Health(invocation, *flags); });
+  command.add_flag("--live", flags->live, "Ask only whether it answers, even without its store");
+  command.add_option("--timeout", flags->seconds, "The seconds to wait for an answer")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
 }

@@ -1,0 +1,46 @@
+# Build from the root of the repository: docker build --file docker/Dockerfile --tag stepwell .
+
+ARG BASE=debian:bookworm-slim
+ARG MICROMAMBA=mambaorg/micromamba:2
+
+FROM $MICROMAMBA AS micromamba
+
+FROM $BASE AS build
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get upgrade --yes \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        ccache cmake g++ ninja-build pkg-config \
+        libeigen3-dev libhwy-dev libtbb-dev \
+        libcli11-dev libevent-dev libspdlog-dev nlohmann-json3-dev prometheus-cpp-dev \
+        libfast-float-dev libpq-dev libsqlite3-dev libxxhash-dev zlib1g-dev \
+    && rm -r /var/lib/apt/lists/*
+
+# Debian's gRPC has unpatched denial-of-service faults. This one brings protobuf, Abseil and OpenSSL.
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
+COPY --from=micromamba /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY docker/conda-packages.txt /tmp/
+RUN micromamba create --yes --prefix /opt/stepwell/grpc --override-channels --channel conda-forge \
+        --file /tmp/conda-packages.txt
+
+WORKDIR /src
+COPY . .
+ARG LAUNCHER=ccache
+# The linker's flag finds the newer libstdc++ that gRPC needs.
+RUN --mount=type=cache,target=/var/cache/ccache \
+    export CCACHE_DIR=/var/cache/ccache CCACHE_BASEDIR=/src \
+    && cmake -B build/image -G Ninja -DSTEPWELL_TESTS=OFF -DCMAKE_PREFIX_PATH=/opt/stepwell/grpc \
+        -DCMAKE_EXE_LINKER_FLAGS=-L/opt/stepwell/grpc/lib -DCMAKE_CXX_COMPILER_LAUNCHER="$LAUNCHER" \
+    && cmake --build build/image --parallel "$(nproc)" --target stepwell stepwell-server
+RUN docker/gather.sh /image build/image/bin/stepwell build/image/bin/stepwell-server && mkdir /data
+
+FROM scratch
+COPY --from=build /image /
+COPY --from=build --chown=65532:65532 /data /data
+USER 65532:65532
+# The store is /data/stepwell. Nothing outside the volume is written, temporary files included.
+ENV PATH=/usr/bin XDG_DATA_HOME=/data TMPDIR=/data STEPWELL_LISTEN=0.0.0.0:50051
+VOLUME /data
+EXPOSE 50051
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["stepwell", "health"]
+ENTRYPOINT ["stepwell-server"]
+CMD ["--credentials", "/data/credentials"]

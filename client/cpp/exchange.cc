@@ -25,8 +25,9 @@ bool SaysSessionIsGone(const absl::Status& status) {
 }  // namespace
 
 bool IsLost(const absl::Status& status) {
-  return ReasonOf(status).empty() && (absl::IsUnavailable(status) || absl::IsCancelled(status) ||
-                                      absl::IsInternal(status) || absl::IsUnknown(status));
+  return ReasonOf(status).empty() &&
+         (absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
+          absl::IsUnknown(status) || absl::IsResourceExhausted(status));
 }
 
 Exchange::Exchange(std::shared_ptr<Connection> connection, std::string method, std::string subject,

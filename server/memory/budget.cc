@@ -10,12 +10,14 @@ namespace {
 
 constexpr absl::Duration kLongestWait = absl::Seconds(2);
 constexpr absl::Duration kSpareLife = absl::Seconds(1);
+// While a large request waits, gRPC goes on receiving it. So only a few may wait.
+constexpr size_t kLargeRequest = size_t{1} << 20;
+constexpr size_t kBufferedWhileWaiting = size_t{8} << 20;
 // Below this, malloc reuses memory by itself.
 constexpr size_t kLeastSpare = size_t{2} << 20;
 
 size_t CapacityOf(size_t limit) {
-  const size_t uncounted = (size_t{48} << 20) + limit / 16;
-  return limit - std::min(uncounted, limit / 2);
+  return limit - std::min(MemoryBudget::Uncounted(limit), limit / 2);
 }
 
 std::string Mebibytes(size_t bytes) {
@@ -32,8 +34,9 @@ MemoryBudget::MemoryBudget(size_t limit, Executor& executor)
 
 Task<absl::StatusOr<Reservation>> MemoryBudget::Reserve(size_t bytes, absl::string_view what) {
   absl::Duration waited;
+  bool crowded = false;
   while (!TryClaim(bytes)) {
-    if (bytes > capacity_ || waited > kLongestWait) {
+    if (bytes > capacity_ || waited > kLongestWait || crowded) {
       co_return Error(reason::kMemoryExhausted, what, " needs ", Mebibytes(bytes), ", but ",
                       Mebibytes(used_), " of ", Mebibytes(capacity_), " are in use (",
                       capacity_ < CapacityOf(limit_) ? "this namespace's share; " : "",
@@ -44,8 +47,11 @@ Task<absl::StatusOr<Reservation>> MemoryBudget::Reserve(size_t bytes, absl::stri
       reclaim_(wanted - capacity_);
     }
     if (TryClaim(bytes)) break;
+    const size_t large = bytes >= kLargeRequest ? 1 : 0;
+    crowded = (large_waiters_ += large) * large > Uncounted(limit_) / kBufferedWhileWaiting;
     const absl::Duration pause = absl::Milliseconds(1) + waited / 16;
-    co_await executor_.Enter(pause);
+    if (!crowded) co_await executor_.Enter(pause);
+    large_waiters_ -= large;
     waited += pause;
   }
   co_return Reservation(&used_, bytes);

@@ -59,10 +59,12 @@ struct Payload {
 // its reservations and payloads.
 class MemoryBudget {
  public:
+  // What is set aside of a limit for the program, gRPC and the store, whose memory is not counted.
+  static size_t Uncounted(size_t limit) { return (size_t{48} << 20) + limit / 16; }
+
   // Frees about this many bytes, at once or soon, if it can.
   using Reclaim = std::function<void(size_t bytes)>;
 
-  // Part of `limit` is set aside for what is not counted: the program, gRPC and the store.
   MemoryBudget(size_t limit, Executor& executor);
 
   // Not thread-safe: call it before and after the budget is in use.
@@ -99,6 +101,7 @@ class MemoryBudget {
   std::atomic<size_t> capacity_;
   Executor& executor_;
   std::atomic<size_t> used_ = 0;
+  std::atomic<size_t> large_waiters_ = 0;
   Reclaim reclaim_;
 
   // A loop sends payloads of one size, and fresh pages would cost as much as the step itself.

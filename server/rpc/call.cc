@@ -4,10 +4,17 @@
 
 #include "proto/wire/transport.h"
 #include "server/access/tokens.h"
+#include "server/rpc/parsed_size.h"
 #include "server/rpc/request_kinds.h"
 #include "stepwell/v1/session_service.pb.h"
 
 namespace stepwell::server {
+namespace {
+
+// Too little memory to be worth the time that counting it would add to a small step.
+constexpr size_t kSmallBytes = size_t{16} << 10;
+
+}  // namespace
 
 Call::Call(Activity& activity, Metrics* metrics) : activity_(activity), metrics_(metrics) {
   context_.AsyncNotifyWhenDone(static_cast<Completion*>(&ended_));
@@ -21,8 +28,10 @@ void Call::Admit(std::shared_ptr<const Grant> grant, MemoryBudget& budget) {
 }
 
 Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::Message& message,
-                                                        std::function<size_t()> payload_size) {
+                                                        std::function<size_t()> payload_size,
+                                                        const Prepare* prepare) {
   EndRequest();
+  message_memory_.ShrinkTo(0);
   grpc::ByteBuffer frame;
   Completion read;
   stream_.Read(&frame, &read);
@@ -31,11 +40,15 @@ Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::Messag
   if (!in_request_) co_return Error(reason::kUnavailable, "the server is shutting down");
 
   if (metrics_ != nullptr) began_ = Metrics::Clock::now();
+  if (frame.Length() > kSmallBytes)
+    STEPWELL_CO_RETURN_IF_ERROR(co_await AdmitFrame(frame, message));
   FrameReader reader;
   STEPWELL_CO_RETURN_IF_ERROR(reader.Begin(frame, message, payload_size != nullptr));
   frame.Clear();
   STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
   if (metrics_ != nullptr) timed_type_ = Unwrapped(message).GetDescriptor();
+  if (prepare != nullptr && payload_size() > kSmallBytes)
+    STEPWELL_CO_RETURN_IF_ERROR(co_await (*prepare)());
   Payload payload;
   if (payload_size) {
     STEPWELL_CO_ASSIGN_OR_RETURN(payload,
@@ -49,6 +62,13 @@ Task<absl::StatusOr<std::optional<Payload>>> Call::Read(google::protobuf::Messag
     STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
   }
   co_return std::optional(std::move(payload));
+}
+
+Task<absl::Status> Call::AdmitFrame(grpc::ByteBuffer& frame,
+                                    const google::protobuf::Message& message) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(const size_t bytes, ParsedSize(frame, *message.GetDescriptor()));
+  if (budget_ != nullptr) co_return co_await budget_->Resize(message_memory_, bytes, "the request");
+  co_return Error(reason::kLimitExceeded, "this method takes at most ", kSmallBytes, " bytes");
 }
 
 Task<absl::Status> Call::ReadChunks(FrameReader& reader) {
@@ -75,6 +95,7 @@ Task<absl::StatusOr<ByteSpans>> Call::NextPiece(google::protobuf::Message& messa
   if (!arrived) co_return Error(reason::kInvalidRequest, "the stream ended inside a payload");
   in_request_ = in_request_ || activity_.BeginRequest();
   if (!in_request_) co_return Error(reason::kUnavailable, "the server is shutting down");
+  STEPWELL_CO_RETURN_IF_ERROR(co_await AdmitFrame(frame, message));
   STEPWELL_CO_RETURN_IF_ERROR(piece_.Begin(frame, message, /*has_payload=*/true));
   STEPWELL_CO_RETURN_IF_ERROR(CheckAllowed(message));
   co_return piece_.Chunk();

@@ -33,12 +33,16 @@ class Call {
 
   // Reads the next request into `message`, and returns its payload; or nothing, if the client has
   // sent its last. The request counts as in progress until the next is awaited, or the call ends.
+  // `prepare` is awaited before a large payload is given memory.
+  using Prepare = std::function<Task<absl::Status>()>;
   template <class Request>
-  Task<absl::StatusOr<std::optional<Payload>>> Next(Request& message) {
+  Task<absl::StatusOr<std::optional<Payload>>> Next(Request& message,
+                                                    const Prepare* prepare = nullptr) {
     if constexpr (CarriesPayload<Request>) {
-      return Read(message, [&message] { return message.payload_size(); });
+      return Read(
+          message, [&message] { return message.payload_size(); }, prepare);
     } else {
-      return Read(message, nullptr);
+      return Read(message, nullptr, nullptr);
     }
   }
 
@@ -86,7 +90,9 @@ class Call {
   };
 
   Task<absl::StatusOr<std::optional<Payload>>> Read(google::protobuf::Message& message,
-                                                    std::function<size_t()> payload_size);
+                                                    std::function<size_t()> payload_size,
+                                                    const Prepare* prepare);
+  Task<absl::Status> AdmitFrame(grpc::ByteBuffer& frame, const google::protobuf::Message& message);
   Task<absl::Status> ReadChunks(FrameReader& reader);
   absl::Status CheckAllowed(const google::protobuf::Message& request) const;
   void CountIfStep(const google::protobuf::Message& response);
@@ -100,6 +106,7 @@ class Call {
   Ended ended_;
   std::optional<std::stop_callback<std::function<void()>>> on_withdrawal_;
   bool in_request_ = false;
+  Reservation message_memory_;
   FrameReader piece_;
   // Of the request in progress, if it is being timed.
   const google::protobuf::Descriptor* timed_type_ = nullptr;

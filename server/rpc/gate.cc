@@ -34,7 +34,7 @@ Task<absl::Status> ServeGuarded(const Guard& guard, Namespaces& namespaces, size
   STEPWELL_CO_ASSIGN_OR_RETURN(const auto grant, AdmitCaller(guard, call.context()));
   Namespace& space = namespaces.Open(grant->rights.space);
   call.Admit(grant, space.budget());
-  const absl::Status status = co_await space.routes()[route].handler(call);
+  const absl::Status status = co_await space.Serve(route, call);
   if (!absl::IsCancelled(status) || !grant->withdrawal.stop_requested()) co_return status;
   STEPWELL_CO_RETURN_IF_ERROR(AdmitCaller(guard, call.context()).status());
   co_return Error(reason::kUnavailable, "the token's rights have changed; call again");

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/impl/service_type.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "proto/wire/address.h"
@@ -42,7 +43,9 @@ class RawService : public grpc::Service {
   std::deque<std::string> paths_;
 };
 
-void Configure(grpc::ServerBuilder& builder) {
+void Configure(grpc::ServerBuilder& builder, size_t memory_limit) {
+  // Near this, gRPC stops reading ahead; past it, it resets streams, which clients send again.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(MemoryBudget::Uncounted(memory_limit)));
   // Otherwise a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
@@ -69,10 +72,10 @@ class GrpcListener : public Listener {
     Poll(0);
   }
 
-  absl::Status Listen(const std::string& address, const Guard& guard) {
+  absl::Status Listen(const std::string& address, const Guard& guard, size_t memory_limit) {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    Configure(builder);
+    Configure(builder, memory_limit);
     GuardReflection(guard, builder);
     credentials_ = CredentialsOf(guard);
     int port = 0;
@@ -150,9 +153,9 @@ class GrpcListener : public Listener {
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& address, Routes routes,
                                                           const Guard& guard, Activity& activity,
-                                                          Metrics* metrics) {
+                                                          Metrics* metrics, size_t memory_limit) {
   auto listener = std::make_unique<GrpcListener>(std::move(routes), activity, metrics);
-  STEPWELL_RETURN_IF_ERROR(listener->Listen(address, guard));
+  STEPWELL_RETURN_IF_ERROR(listener->Listen(address, guard, memory_limit));
   return listener;
 }
 

@@ -20,7 +20,7 @@ class Listener {
   // `address` is HOST:PORT, where port 0 picks a free one, or unix:PATH. `metrics` may be null.
   static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Routes routes,
                                                          const Guard& guard, Activity& activity,
-                                                         Metrics* metrics);
+                                                         Metrics* metrics, size_t memory_limit);
 
   // Cancels the calls that are left, and waits for their handlers.
   virtual ~Listener() = default;

@@ -51,6 +51,17 @@ Levels::Namespace Namespace::Measure(bool ask_store) {
   return levels;
 }
 
+Task<absl::Status> Namespace::Serve(size_t route, Call& call) {
+  // A call takes some 32 KiB that the budget does not count, and a sixteenth is set aside.
+  const size_t most = 1024 + budget_.capacity() / (size_t{512} << 10);
+  const absl::Cleanup leave = [this] { --open_calls_; };
+  if (++open_calls_ > most) {
+    co_return Error(reason::kMemoryExhausted, "there are ", most,
+                    " calls and streams open, which is all that --memory-limit allows");
+  }
+  co_return co_await routes_[route].handler(call);
+}
+
 Task<absl::Status> Namespace::ServeAsRun(const Handler& handler, Call& call) {
   const absl::Cleanup leave = [this] { --running_; };
   if (const uint64_t most = most_running_; running_++ >= most) {

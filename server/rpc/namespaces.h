@@ -28,6 +28,9 @@ class Namespace {
   const Routes& routes() const { return routes_; }
   MemoryBudget& budget() { return budget_; }
 
+  // Serves a call of one of routes(), unless too many are open.
+  Task<absl::Status> Serve(size_t route, Call& call);
+
   void Limit(const Quota& quota, size_t memory);
   Levels::Namespace Measure(bool ask_store);
   void StopWaiting() { sessions_.StopWaiting(); }
@@ -42,6 +45,7 @@ class Namespace {
   Sessions sessions_;
   Runs runs_;
   Routes routes_;
+  std::atomic<size_t> open_calls_ = 0;
   std::atomic<uint64_t> running_ = 0;
   std::atomic<uint64_t> most_running_ = UINT64_MAX;
 };

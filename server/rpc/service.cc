@@ -55,9 +55,9 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(std::unique_ptr<Store> s
 
   Routes routes = GuardedRoutes(parts.guard, parts.namespaces);
   AddHealthRoutes([&] { return parts.Ready(); }, parts.store->shared(), parts.executor, routes);
-  STEPWELL_ASSIGN_OR_RETURN(parts.listener,
-                            Listener::Start(options.listen, std::move(routes), parts.guard,
-                                            parts.activity, parts.metrics.get()));
+  STEPWELL_ASSIGN_OR_RETURN(
+      parts.listener, Listener::Start(options.listen, std::move(routes), parts.guard,
+                                      parts.activity, parts.metrics.get(), options.memory_limit));
   return std::unique_ptr<Service>(new Service(std::move(owner)));
 }
 

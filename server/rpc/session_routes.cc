@@ -52,15 +52,27 @@ Task<absl::StatusOr<Payload>> Dispatch(Sessions& sessions, const v1::StreamReque
   return RefuseEmptyMessage();
 }
 
+// Empty if it changes none that exists.
+const std::string& SessionChangedBy(const v1::StreamRequest& request) {
+  return request.has_step() ? request.step().session_id() : request.set_parameters().session_id();
+}
+
 Task<absl::Status> ServeStream(Sessions& sessions, Call& call) {
   while (true) {
     v1::StreamRequest request;
     v1::StreamResponse response;
-    STEPWELL_CO_ASSIGN_OR_RETURN(std::optional<Payload> payload, co_await call.Next(request));
+    // Otherwise gradients on their way in could crowd out the very session that they are for.
+    SessionCache::Hold hold;
+    const Call::Prepare hold_session = [&] {
+      return sessions.Hold(SessionChangedBy(request), hold);
+    };
+    STEPWELL_CO_ASSIGN_OR_RETURN(std::optional<Payload> payload,
+                                 co_await call.Next(request, &hold_session));
     if (!payload) co_return absl::OkStatus();
     Envelope envelope{*std::move(payload), call.cancellation()};
     STEPWELL_CO_ASSIGN_OR_RETURN(
         Payload reply, co_await Dispatch(sessions, request, std::move(envelope), response));
+    hold.reset();
     STEPWELL_CO_RETURN_IF_ERROR(co_await call.Send(response, std::move(reply)));
   }
 }

@@ -12,6 +12,8 @@ struct SessionCache::Entry {
   const std::string id;
   Turns turns;
   Resident resident;
+  // As of the last turn.
+  std::atomic<bool> loaded = false;
   std::list<Waiter*> waiters;
   // The incarnation and revision that the waiters were last woken for.
   std::pair<uint64_t, uint64_t> announced;
@@ -36,6 +38,15 @@ SessionCache::SessionCache(Store& store, MemoryBudget& budget, Executor& executo
     : store_(store), budget_(budget), executor_(executor) {}
 
 SessionCache::~SessionCache() = default;
+
+Task<absl::Status> SessionCache::Keep(const std::string& id, Hold& hold) {
+  if (!CheckId("session_id", id).ok()) co_return absl::OkStatus();
+  Entry& entry = Pin(id);
+  hold = std::shared_ptr<Entry>(&entry, [this](Entry* held) { Unpin(*held); });
+  if (entry.loaded) co_return absl::OkStatus();
+  const Turn turn = co_await Take(id);
+  co_return co_await Load(turn);
+}
 
 Task<SessionCache::Turn> SessionCache::Take(const std::string& id) {
   Entry& entry = Pin(id);
@@ -167,6 +178,7 @@ void SessionCache::Settle(Entry& entry) {
   Resident& resident = entry.resident;
   if (resident.journal.stale() || !resident.session) resident = Resident(store_);
   if (resident.session) resident.memory.ShrinkTo(resident.Footprint());
+  entry.loaded = resident.session.has_value();
   std::pair<uint64_t, uint64_t> version;
   if (resident.session) version = {resident.session->incarnation, resident.session->revision};
   if (std::exchange(entry.announced, version) != version) {
@@ -188,9 +200,13 @@ void SessionCache::Settle(Entry& entry) {
 
 void SessionCache::Release(Entry& entry) {
   Settle(entry);
+  entry.turns.Pass(executor_);
+  Unpin(entry);
+}
+
+void SessionCache::Unpin(Entry& entry) {
   const Resident& resident = entry.resident;
   const std::lock_guard lock(mutex_);
-  entry.turns.Pass(executor_);
   // While there are other users, one of them may have the turn by now.
   if (--entry.users > 0) return;
   if (!resident.session) {

@@ -77,6 +77,10 @@ class SessionCache {
   SessionCache(Store& store, MemoryBudget& budget, Executor& executor);
   ~SessionCache();
 
+  // Keeps a session from being evicted, without taking its turn.
+  using Hold = std::shared_ptr<const void>;
+  Task<absl::Status> Keep(const std::string& id, Hold& hold);
+
   // Waits for the turn, and loads nothing.
   Task<Turn> Take(const std::string& id);
   // Makes the turn's session the one in the store, if there is one. On a shared store this asks the
@@ -113,6 +117,7 @@ class SessionCache {
 
   Task<absl::Status> LoadOnce(const Turn& turn);
   Entry& Pin(const std::string& id);
+  void Unpin(Entry& entry);
   // Brings the cache up to date with what the turn's holder did.
   void Settle(Entry& entry);
   void Release(Entry& entry);

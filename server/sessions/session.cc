@@ -115,7 +115,14 @@ void Session::Advance(const v1::WriteId& write_id, const WriteIds& contributors,
   changed_at = now;
 }
 
+absl::StatusOr<bool> Session::IsRepeat(const v1::WriteId& write_id) {
+  const absl::Duration interval = absl::Seconds(1 + settings.remember_writers_seconds() / 16);
+  if (const absl::Time now = absl::Now(); now > forgot_at_ + interval) ForgetOldWriters(now);
+  return writers.IsRepeat(write_id);
+}
+
 void Session::ForgetOldWriters(absl::Time now) {
+  forgot_at_ = now;
   writers.Forget(now - absl::Seconds(settings.remember_writers_seconds()), step);
 }
 

@@ -54,6 +54,8 @@ struct Session {
   void Advance(const v1::WriteId& write_id, const WriteIds& contributors, uint64_t steps,
                absl::Time now);
   void ForgetOldWriters(absl::Time now);
+  // As Writers::IsRepeat. Now and then it forgets first, so that a full table comes to have room.
+  absl::StatusOr<bool> IsRepeat(const v1::WriteId& write_id);
 
   std::string id;
   Optimizer optimizer;
@@ -68,6 +70,7 @@ struct Session {
   Writers writers;
 
  private:
+  absl::Time forgot_at_ = changed_at;
   size_t elements_ = 0;
 
   size_t name_bytes_ = 0;

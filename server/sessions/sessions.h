@@ -50,6 +50,11 @@ class Sessions {
   // Returns the step that it has reached.
   Task<absl::StatusOr<uint64_t>> WriteBack(SessionCopy copy, uint64_t steps);
 
+  // Loads a session, if there is one, and keeps it in memory for as long as `hold` is set.
+  Task<absl::Status> Hold(const std::string& id, SessionCache::Hold& hold) {
+    return cache_.Keep(id, hold);
+  }
+
   // Ends the requests that wait for a round or a step, now and from now on, so that clients retry.
   void StopWaiting() { cache_.StopWaiting(); }
   // Saves every checkpoint session, and blocks until then.

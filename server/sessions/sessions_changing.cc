@@ -30,7 +30,7 @@ Answer<Response> Sessions::ChangeOnce(const Request& request, Payload payload) {
   STEPWELL_CO_ASSIGN_OR_RETURN(const Turn turn,
                                co_await cache_.Open(request.session_id(), request.incarnation()));
   Session& session = turn.session();
-  STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated, session.writers.IsRepeat(request.write_id()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated, session.IsRepeat(request.write_id()));
   if (!repeated) {
     co_await executor_.EnterFor(payload.bytes.size());
     STEPWELL_CO_ASSIGN_OR_RETURN(const PlannedChange change, Plan(session, request, payload.bytes));

@@ -112,8 +112,7 @@ Answer<v1::StepResponse> Sessions::AnswerStep(const Turn& turn, const v1::StepRe
                                               Envelope envelope) {
   STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(request.incarnation()));
   const v1::Encoding encoding = EncodingOf(request, envelope.payload);
-  STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated,
-                               turn->session->writers.IsRepeat(request.write_id()));
+  STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated, turn->session->IsRepeat(request.write_id()));
   co_await executor_.EnterFor(envelope.payload.bytes.size());
 
   absl::StatusOr<StepReply> reply;
@@ -234,8 +233,7 @@ Answer<v1::StepResponse> Sessions::Contribute(const Turn& turn, const v1::StepRe
     if (own.outcome) break;
     STEPWELL_CO_RETURN_IF_ERROR(waited);
     // An earlier attempt may have been applied through another server.
-    STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated,
-                                 turn->session->writers.IsRepeat(request.write_id()));
+    STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated, turn->session->IsRepeat(request.write_id()));
     if (repeated) co_return co_await RepeatStep(turn, request, encoding);
     STEPWELL_CO_RETURN_IF_ERROR(CheckStaleness(turn.session(), request));
     // A round is split if routing changes while it gathers. Workers on the server that claimed it

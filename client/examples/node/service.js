@@ -13,8 +13,8 @@ const RETRY_MS = 60000;
 const PAUSE_MS = 100;
 
 // How gRPC and proxies report a call that broke off.
-const {UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN} = grpc.status;
-const LOST_CODES = [UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN];
+const {UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED} = grpc.status;
+const LOST_CODES = [UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED];
 // With these reasons the server says that it did nothing, and may be asked again.
 const PUT_OFF_REASONS = ['UNAVAILABLE', 'STORE_CONFLICT', 'STALLED'];
 

@@ -20,7 +20,13 @@ from stepwell._transport import Stream, Transport
 SESSION_SERVICE = "/stepwell.v1.SessionService/"
 
 # How gRPC and proxies report a call that broke off.
-LOST_CODES = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
+LOST_CODES = (
+    StatusCode.UNAVAILABLE,
+    StatusCode.CANCELLED,
+    StatusCode.INTERNAL,
+    StatusCode.UNKNOWN,
+    StatusCode.RESOURCE_EXHAUSTED,
+)
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 # A HealthCheckRequest for the service "replica", which only a server on a shared store knows.

@@ -80,7 +80,7 @@ class LedgerLoad::Ledger {
     options.settings.set_durability(kind_.asked);
     const std::vector<float> zeros(kLedgerSlots * kind_.copies);
     while (true) {
-      const absl::Status status =
+      absl::Status status =
           clients_[0]
               .CreateSession(kind_.name, {"sgd", {{"lr", 1.0}}}, {{"ledger", zeros}}, options)
               .status();

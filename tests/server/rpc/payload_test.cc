@@ -1,5 +1,5 @@
 #include <cmath>
-#include <cstring>
+#include <deque>
 
 #include "tests/server/rpc/stub_fixture.h"
 
@@ -151,6 +151,22 @@ TEST_F(Payloads, PastALimitAreRefusedBeforeAnythingIsAllocated) {
   for (int i = 0; i < 20'001; ++i)
     absl::StrAppend(&many, "parameters { values: 0 name: '", i, "' }");
   EXPECT_THAT(create(many), Fails(reason::kLimitExceeded, "20000"));
+}
+
+TEST_F(Payloads, ASmallMessageThatWouldParseIntoAHugeOneIsRefused) {
+  v1::StepRequest request;
+  for (int i = 0; i <= 200'000; ++i) request.add_gradients();
+  EXPECT_THAT(Send(&Stub::Step, request), Fails(reason::kLimitExceeded, "200000 messages"));
+}
+
+TEST_F(Payloads, OnTheirWayInDoNotCrowdOutTheirSession) {
+  const std::string payload = BytesOf(std::vector<float>(kSize, 1));
+  std::deque<OpenStream> calls;
+  // The last has no room unless the session leaves memory.
+  for (int i = 0; i < 7; ++i)
+    Upload(calls.emplace_back(*stub_), StepHeader(), payload.substr(0, 1));
+  EXPECT_THAT(Read("rows { key: 'w' value { indices: 0 } }"), Replies("parameters { values: 0 }"));
+  for (OpenStream& call : calls) call.context.TryCancel();
 }
 
 TEST_F(Payloads, IdleSessionsMakeRoomForOthers) {

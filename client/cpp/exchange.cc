@@ -115,8 +115,9 @@ absl::Status Exchange::GiveUp(const absl::Status& last) {
     return request.in_doubt && request.effect == Effect::kChanges;
   });
   unanswered_.clear();
-  // Whether it was applied no longer matters if the session that it was meant for is gone.
-  if (!unknown || SaysSessionIsGone(last)) return last;
+  // Whether it was applied no longer matters if the session that it was meant for is gone. And a
+  // stale step was not a repeat, and stays stale, so no attempt at it has landed or will.
+  if (!unknown || SaysSessionIsGone(last) || HasReason(last, reason::kStaleGradient)) return last;
   return Error(reason::kOutcomeUnknown,
                "the request may or may not have been applied. To find out, read the session's step "
                "once the server answers, or send it again with the same writer and sequence. The "

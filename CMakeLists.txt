@@ -4,6 +4,8 @@ project(stepwell VERSION 0.1.0 LANGUAGES C CXX)
 option(STEPWELL_SERVICE "Build the server and the clients, not only the core library" ON)
 option(STEPWELL_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(STEPWELL_WERROR "Treat warnings as errors" OFF)
+# Most of the time goes on parsing gRPC, protobuf and GoogleTest, so sources share that work.
+option(CMAKE_UNITY_BUILD "Compile several sources as one" ${PROJECT_IS_TOP_LEVEL})
 set(STEPWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -1,3 +1,6 @@
+# In a unity build, GCC takes a source file's coroutines for a header's.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 add_subdirectory(store)
 add_subdirectory(async)
 add_subdirectory(memory)

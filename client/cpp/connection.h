@@ -50,6 +50,9 @@ class Connection {
   // Why a call that gRPC ended with this status failed, as far as the options can tell.
   absl::Status Explain(const absl::Status& status) const;
 
+  // Of its streams, those that are open.
+  std::atomic<int>& open_streams() const { return open_streams_; }
+
   void NoteAnswer() { answered_.store(true, std::memory_order_relaxed); }
   absl::Duration Patience() const { return answered_ ? options_.retry_for : options_.connect_for; }
 
@@ -60,6 +63,7 @@ class Connection {
   absl::Status problem_;
   std::shared_ptr<grpc::Channel> channel_;
   std::atomic<bool> answered_ = false;
+  mutable std::atomic<int> open_streams_ = 0;
 };
 
 // 128 random bits in hexadecimal, to name a writer or a request.

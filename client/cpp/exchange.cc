@@ -10,6 +10,9 @@
 namespace stepwell {
 namespace {
 
+// A program may hold thousands of sessions, and a server limits the streams that are open.
+constexpr int kMostKeptStreams = 256;
+
 // A proxy routes a stream once. One that began while its replica was away must not stay elsewhere.
 constexpr absl::Duration kRouteAgainAfter = absl::Seconds(5);
 
@@ -56,6 +59,7 @@ absl::StatusOr<Exchange::Payload> Exchange::Receive(google::protobuf::MessageLit
     if (payload.ok()) {
       connection_->NoteAnswer();
       unanswered_.pop_front();
+      if (unanswered_.empty() && connection_->open_streams() > kMostKeptStreams) stream_.reset();
       return payload;
     }
     const absl::Status& failure = payload.status();

@@ -17,6 +17,7 @@ constexpr size_t kMostRouteBytes = 256;
 Stream::Stream(const Connection& connection, const std::string& method, absl::string_view subject,
                absl::Time deadline)
     : connection_(connection) {
+  ++connection.open_streams();
   connection.Prepare(context_);
   if (!subject.empty()) {
     context_.AddMetadata(kRouteHeader, absl::BytesToHexString(subject.substr(0, kMostRouteBytes)));
@@ -28,6 +29,7 @@ Stream::Stream(const Connection& connection, const std::string& method, absl::st
 }
 
 Stream::~Stream() {
+  --connection_.open_streams();
   if (!finished_) {
     Cancel();
     Finish().IgnoreError();

@@ -88,6 +88,13 @@ absl::StatusOr<size_t> ParameterInfo::ArrayBytes() const {
                  Digits(bounds.lower), ", ", Digits(bounds.upper),
                  "]; the lower must not exceed the upper");
   }
+  for (const double bound : {bounds.lower, bounds.upper}) {
+    // A step would treat it as 0, and so leave the parameter out of bounds.
+    if (bound == 0 || std::abs(bound) >= FactsOf(dtype).smallest_normal) continue;
+    return Error(reason::kInvalidOption, "a bound of ", Quote(name), " is ", Digits(bound), "; in ",
+                 NameOf(dtype), " it must be 0, or at least ", FactsOf(dtype).smallest_normal,
+                 " in magnitude");
+  }
   STEPWELL_RETURN_IF_ERROR(CheckStepCount(name, steps));
   STEPWELL_ASSIGN_OR_RETURN(const size_t count, CountElements(shape, name));
   return count * SizeOf(dtype);

@@ -33,28 +33,22 @@ MemoryBudget::MemoryBudget(size_t limit, Executor& executor)
       spare_sweeper_(kSpareLife / 2, [this] { DropSpares(absl::Now() - kSpareLife); }) {}
 
 Task<absl::StatusOr<Reservation>> MemoryBudget::Reserve(size_t bytes, absl::string_view what) {
-  absl::Duration waited;
-  bool crowded = false;
-  while (!TryClaim(bytes)) {
-    if (bytes > capacity_ || waited > kLongestWait || crowded) {
-      co_return Error(reason::kMemoryExhausted, what, " needs ", Mebibytes(bytes), ", but ",
-                      Mebibytes(used_), " of ", Mebibytes(capacity_), " are in use (",
-                      capacity_ < CapacityOf(limit_) ? "this namespace's share; " : "",
-                      "the server's --memory-limit is ", Mebibytes(limit_), ")");
-    }
-    DropSpares(absl::InfiniteFuture());
-    if (const size_t wanted = used_ + bytes; wanted > capacity_ && reclaim_) {
-      reclaim_(wanted - capacity_);
-    }
-    if (TryClaim(bytes)) break;
-    const size_t large = bytes >= kLargeRequest ? 1 : 0;
-    crowded = (large_waiters_ += large) * large > Uncounted(limit_) / kBufferedWhileWaiting;
+  const size_t large = bytes >= kLargeRequest ? 1 : 0;
+  for (absl::Duration waited; !ClaimByReclaiming(bytes);) {
+    const bool crowded = large * large_waiters_ >= Uncounted(limit_) / kBufferedWhileWaiting;
+    if (bytes > capacity_ || waited > kLongestWait || crowded) co_return Exhausted(bytes, what);
     const absl::Duration pause = absl::Milliseconds(1) + waited / 16;
-    if (!crowded) co_await executor_.Enter(pause);
+    large_waiters_ += large;
+    co_await executor_.Enter(pause);
     large_waiters_ -= large;
     waited += pause;
   }
   co_return Reservation(&used_, bytes);
+}
+
+absl::StatusOr<Reservation> MemoryBudget::ReserveNow(size_t bytes, absl::string_view what) {
+  if (!ClaimByReclaiming(bytes)) return Exhausted(bytes, what);
+  return Reservation(&used_, bytes);
 }
 
 Task<absl::Status> MemoryBudget::Resize(Reservation& reservation, size_t bytes,
@@ -85,6 +79,23 @@ Task<absl::StatusOr<Payload>> MemoryBudget::Allocate(size_t bytes, absl::string_
 void MemoryBudget::Confine(size_t capacity) {
   capacity_ = capacity;
   if (const size_t used = used_; used > capacity && reclaim_) reclaim_(used - capacity);
+}
+
+absl::Status MemoryBudget::Exhausted(size_t bytes, absl::string_view what) const {
+  return Error(reason::kMemoryExhausted, what, " needs ", Mebibytes(bytes), ", but ",
+               Mebibytes(used_), " of ", Mebibytes(capacity_), " are in use (",
+               capacity_ < CapacityOf(limit_) ? "this namespace's share; " : "",
+               "the server's --memory-limit is ", Mebibytes(limit_), ")");
+}
+
+bool MemoryBudget::ClaimByReclaiming(size_t bytes) {
+  if (TryClaim(bytes)) return true;
+  const size_t capacity = capacity_;
+  if (bytes > capacity) return false;
+  DropSpares(absl::InfiniteFuture());
+  if (const size_t wanted = used_ + bytes; wanted > capacity && reclaim_)
+    reclaim_(wanted - capacity);
+  return TryClaim(bytes);
 }
 
 bool MemoryBudget::TryClaim(size_t bytes) {

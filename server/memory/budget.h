@@ -73,6 +73,9 @@ class MemoryBudget {
   // Waits briefly for room, and then fails as MEMORY_EXHAUSTED. `what` names the work for that.
   Task<absl::StatusOr<Reservation>> Reserve(size_t bytes, absl::string_view what);
 
+  // The same, without waiting.
+  absl::StatusOr<Reservation> ReserveNow(size_t bytes, absl::string_view what);
+
   // Grows or shrinks a reservation, as Reserve does.
   Task<absl::Status> Resize(Reservation& reservation, size_t bytes, absl::string_view what);
 
@@ -93,6 +96,8 @@ class MemoryBudget {
   };
 
   bool TryClaim(size_t bytes);
+  bool ClaimByReclaiming(size_t bytes);
+  absl::Status Exhausted(size_t bytes, absl::string_view what) const;
   std::unique_ptr<Block> TakeSpare(size_t bytes);
   void KeepSpare(std::unique_ptr<Block> block);
   void DropSpares(absl::Time freed_before);

@@ -62,8 +62,10 @@ class Call {
   Task<absl::Status> Send(const google::protobuf::Message& message, Payload payload);
   Task<absl::Status> Send(const google::protobuf::Message& message) { return Send(message, {}); }
 
-  // Sends `message` together with the end of the call, if the handler succeeds.
-  void SendLast(const google::protobuf::Message& message) {
+  // Sends `message` together with the end of the call, if the handler succeeds. It keeps `memory`
+  // until then.
+  void SendLast(const google::protobuf::Message& message, std::shared_ptr<const void> memory = {}) {
+    last_memory_ = std::move(memory);
     CountIfStep(message);
     last_ = FrameWriter(message).Next();
   }
@@ -112,6 +114,7 @@ class Call {
   const google::protobuf::Descriptor* timed_type_ = nullptr;
   Metrics::Clock::time_point began_;
   std::optional<grpc::ByteBuffer> last_;
+  std::shared_ptr<const void> last_memory_;
 };
 
 }  // namespace stepwell::server

@@ -39,7 +39,7 @@ Task<absl::Status> AnswerLast(Service& service, const Request& request, Payload 
                               Call& call) {
   const Envelope envelope{std::move(payload), call.cancellation()};
   STEPWELL_CO_ASSIGN_OR_RETURN(const auto reply, co_await service.Handle(request, envelope));
-  call.SendLast(reply.message);
+  call.SendLast(reply.message, reply.payload.owner);
   co_return absl::OkStatus();
 }
 

@@ -69,7 +69,7 @@ Task<absl::Status> ServeStream(Sessions& sessions, Call& call) {
     STEPWELL_CO_ASSIGN_OR_RETURN(std::optional<Payload> payload,
                                  co_await call.Next(request, &hold_session));
     if (!payload) co_return absl::OkStatus();
-    Envelope envelope{*std::move(payload), call.cancellation()};
+    Envelope envelope{*std::move(payload), call.cancellation(), /*streamed=*/true};
     STEPWELL_CO_ASSIGN_OR_RETURN(
         Payload reply, co_await Dispatch(sessions, request, std::move(envelope), response));
     hold.reset();

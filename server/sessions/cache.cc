@@ -81,13 +81,11 @@ Task<absl::Status> SessionCache::LoadOnce(const Turn& turn) {
   v1::SessionSummary summary;
   if (!summary.ParseFromString(head->summary))
     co_return Error(reason::kDamaged, "unreadable summary");
-  // Replaying the log holds one gradient at a time.
-  const size_t estimate = EstimateFootprint(summary.bytes(), summary.tensor_count(), 0) +
-                          summary.parameter_count() * sizeof(float);
+  const size_t estimate = EstimateFootprint(summary.bytes(), summary.tensor_count(), 0);
   STEPWELL_CO_ASSIGN_OR_RETURN(Reservation memory,
                                co_await budget_.Reserve(estimate, "loading the session"));
   Journal journal(store_);
-  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, journal.Load(*head));
+  STEPWELL_CO_ASSIGN_OR_RETURN(Session session, journal.Load(*head, budget_));
   STEPWELL_CO_RETURN_IF_ERROR(
       co_await budget_.Resize(memory, session.Footprint(), "loading the session"));
   turn->memory = std::move(memory);

@@ -12,6 +12,7 @@ struct Envelope {
   Payload payload;
   // Ends a request that waits for a round or for a step.
   std::stop_token cancelled;
+  bool streamed = false;
 };
 
 }  // namespace stepwell::server

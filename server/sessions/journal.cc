@@ -59,12 +59,16 @@ absl::Status ReadChange(const StoredRecord& record, Session& session, store::v1:
 
 }  // namespace
 
-absl::StatusOr<Session> Journal::Load(const Head& head) {
+absl::StatusOr<Session> Journal::Load(const Head& head, MemoryBudget& budget) {
   std::optional<Session> session;
   store::v1::Mark mark;
   STEPWELL_RETURN_IF_ERROR(store_->Load(head, [&](const StoredRecord& record) {
     (session ? log_bytes_ : snapshot_bytes_) += record.header.size() + record.payload_size;
-    if (session) return ReadChange(record, *session, mark);
+    if (session) {
+      STEPWELL_ASSIGN_OR_RETURN(const Reservation entry,
+                                budget.ReserveNow(record.payload_size, "replaying the log"));
+      return ReadChange(record, *session, mark);
+    }
     STEPWELL_ASSIGN_OR_RETURN(session, ReadSnapshot(record, mark));
     return absl::OkStatus();
   }));

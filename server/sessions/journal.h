@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/async/task.h"
+#include "server/memory/budget.h"
 #include "server/sessions/changes.h"
 #include "server/store/store.h"
 #include "stepwell/store/v1/records.pb.h"
@@ -20,8 +21,8 @@ class Journal {
  public:
   explicit Journal(Store& store) : store_(&store), epoch_(store.epoch()) {}
 
-  // Reads the snapshot and replays the log. Blocks.
-  absl::StatusOr<Session> Load(const Head& head);
+  // Reads the snapshot and replays the log. Blocks. The budget is for one log entry at a time.
+  absl::StatusOr<Session> Load(const Head& head, MemoryBudget& budget);
 
   // Call this before applying a change. If it succeeds, the change must be applied; for a session
   // that saves every step, as all do on a shared store, it is then durable.

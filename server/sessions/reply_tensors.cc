@@ -29,15 +29,19 @@ void ReplyTensors::Add(TensorMessages& messages) {
   }
 }
 
+size_t ReplyTensors::InlineBytes(v1::Encoding encoding) const {
+  // A tag and a length, and longer lengths in the two messages around it.
+  constexpr size_t kFraming = 12;
+  if (encoding == v1::ENCODING_PAYLOAD) return 0;
+  return kFraming * parts_.size() +
+         (encoding == v1::ENCODING_DATA ? bytes_ : elements_ * sizeof(double));
+}
+
 absl::Status ReplyTensors::CheckSize(v1::Encoding encoding) const {
   // What every gRPC runtime accepts by default, less room for the fields that are not set yet.
   constexpr size_t kMaxReplyBytes = (size_t{4} << 20) - 256;
-  // A tag and a length, and longer lengths in the two messages around it.
-  constexpr size_t kFraming = 12;
   const bool in_payload = encoding == v1::ENCODING_PAYLOAD;
-  const size_t inline_bytes = encoding == v1::ENCODING_DATA ? bytes_ : elements_ * sizeof(double);
-  const size_t size =
-      reply_->ByteSizeLong() + (in_payload ? 0 : inline_bytes + kFraming * parts_.size());
+  const size_t size = reply_->ByteSizeLong() + InlineBytes(encoding);
   if (size <= kMaxReplyBytes) return absl::OkStatus();
   return Error(reason::kReplyTooLarge, "the reply would take ", size,
                " bytes, and a gRPC message holds 4 MiB, so nothing was done; ",

@@ -29,6 +29,8 @@ class ReplyTensors {
   absl::Status CheckSize(v1::Encoding encoding) const;
 
   size_t bytes() const { return bytes_; }
+  // What the elements add to the message itself.
+  size_t InlineBytes(v1::Encoding encoding) const;
 
   // Where each tensor's elements go in a payload of bytes().
   std::vector<std::byte*> Place(const Payload& payload) const;

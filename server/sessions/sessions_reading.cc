@@ -122,11 +122,18 @@ Answer<v1::ReadSessionResponse> Sessions::Attempt(const v1::ReadSessionRequest& 
   const Optimizer& optimizer = turn->session->optimizer;
   const std::vector<absl::string_view> names(request.names().begin(), request.names().end());
   STEPWELL_CO_ASSIGN_OR_RETURN(const auto parameters, optimizer.Select(names));
+  size_t index_bytes = 0;
+  for (const auto& named : request.rows()) index_bytes += FromProto(named.second).size_bytes();
+  STEPWELL_CO_ASSIGN_OR_RETURN(
+      Reservation message, co_await budget_.Reserve((1 + kMaxSlots) * index_bytes, "the reply"));
   WithPayload<v1::ReadSessionResponse> reply;
   reply.message.set_step(turn->session->step);
   const std::vector<Excerpt> excerpts = DescribeRead(optimizer, parameters, request, reply.message);
   const ReplyTensors tensors(reply.message);
   STEPWELL_CO_RETURN_IF_ERROR(tensors.CheckSize(request.encoding()));
+  // Elements in the message are held there, and again once it is serialized.
+  STEPWELL_CO_RETURN_IF_ERROR(co_await budget_.Resize(
+      message, message.bytes() + 2 * tensors.InlineBytes(request.encoding()), "the reply"));
   // The reply is a copy, so that a slow reader does not hold up the session.
   STEPWELL_CO_ASSIGN_OR_RETURN(Payload copy,
                                co_await budget_.Allocate(tensors.bytes(), "the reply"));
@@ -137,6 +144,8 @@ Answer<v1::ReadSessionResponse> Sessions::Attempt(const v1::ReadSessionRequest& 
     ReadRows(*excerpt.parameter, *excerpt.array, excerpt.rows, excerpt.parameter->dtype, places[i]);
   }
   reply.payload = tensors.Encode(std::move(copy), request.encoding());
+  reply.payload.owner = std::make_shared<std::pair<std::shared_ptr<const void>, Reservation>>(
+      reply.payload.owner, std::move(message));
   co_return reply;
 }
 

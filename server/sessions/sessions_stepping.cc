@@ -14,8 +14,14 @@ namespace {
 
 using StepReply = WithPayload<v1::StepResponse>;
 
-v1::Encoding EncodingOf(const v1::StepRequest& request, const Payload& payload) {
-  if (!payload.bytes.empty()) return v1::ENCODING_PAYLOAD;
+v1::Encoding EncodingOf(const v1::StepRequest& request, const Envelope& envelope) {
+  // A payload is empty if no gradient has any rows, but a round's reply need not be.
+  const auto only_described = [](const v1::Tensor& tensor) {
+    return tensor.values().empty() && tensor.data().empty() &&
+           tensor.dtype() != v1::DTYPE_UNSPECIFIED;
+  };
+  if (envelope.streamed && std::ranges::all_of(request.gradients(), only_described))
+    return v1::ENCODING_PAYLOAD;
   const auto has_data = [](const v1::Tensor& tensor) { return !tensor.data().empty(); };
   return std::ranges::any_of(request.gradients(), has_data) ? v1::ENCODING_DATA
                                                             : v1::ENCODING_VALUES;
@@ -111,7 +117,7 @@ Answer<v1::StepResponse> Sessions::Attempt(const v1::StepRequest& request, Envel
 Answer<v1::StepResponse> Sessions::AnswerStep(const Turn& turn, const v1::StepRequest& request,
                                               Envelope envelope) {
   STEPWELL_CO_RETURN_IF_ERROR(turn->session->CheckIncarnation(request.incarnation()));
-  const v1::Encoding encoding = EncodingOf(request, envelope.payload);
+  const v1::Encoding encoding = EncodingOf(request, envelope);
   STEPWELL_CO_ASSIGN_OR_RETURN(const bool repeated, turn->session->IsRepeat(request.write_id()));
   co_await executor_.EnterFor(envelope.payload.bytes.size());
 
@@ -201,6 +207,9 @@ Answer<v1::StepResponse> Sessions::RepeatStep(const Turn& turn, const v1::StepRe
 
 Answer<v1::StepResponse> Sessions::Contribute(const Turn& turn, const v1::StepRequest& request,
                                               Envelope envelope, v1::Encoding encoding) {
+  STEPWELL_CO_ASSIGN_OR_RETURN(
+      const Reservation scratch,
+      co_await budget_.Reserve(SparseScratch(request, envelope.payload), "summing rows"));
   // Checked as a step of its own would be, so that a bad gradient fails only its own worker.
   STEPWELL_CO_ASSIGN_OR_RETURN(PlannedChange checked,
                                Plan(turn.session(), request, envelope.payload.bytes));

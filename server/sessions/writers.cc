@@ -38,11 +38,7 @@ absl::StatusOr<bool> Writers::IsRepeat(const v1::WriteId& id) const {
 }
 
 void Writers::Remember(const v1::WriteId& id, uint64_t step, absl::Time now) {
-  if (id.writer().empty()) return;
-  // A contribution waits for its round, and its writer may have gone on meanwhile.
-  const auto known = last_.find(id.writer());
-  const uint64_t reached = known == last_.end() ? 0 : known->second.sequence;
-  Put(id.writer(), {std::max(id.sequence(), reached), step + 1, now});
+  if (!id.writer().empty()) Put(id.writer(), {id.sequence(), step + 1, now});
 }
 
 void Writers::Forget(absl::Time cutoff, uint64_t step) {

@@ -82,11 +82,13 @@ std::vector<std::string> Samples() {
 bool Exercise(absl::string_view input) {
   StreamStore store;
   store.stream = std::string(input);
+  static server::Executor executor;
+  static server::MemoryBudget budget(size_t{1} << 30, executor);
   server::Journal journal(store);
-  absl::StatusOr<server::Session> session = journal.Load({"sample", 1});
+  absl::StatusOr<server::Session> session = journal.Load({"sample", 1}, budget);
   if (!session.ok()) return false;
   Require(Launch(journal.Save(*session, true)).get().ok() &&
-              server::Journal(store).Load({"sample", 1}).ok(),
+              server::Journal(store).Load({"sample", 1}, budget).ok(),
           "what was loaded can be saved and loaded again");
   return true;
 }

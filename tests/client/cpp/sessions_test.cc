@@ -135,6 +135,20 @@ TEST_F(CppClient, TakesPartInRoundsUnderANameOfItsOwn) {
   }
 }
 
+TEST_F(CppClient, AWorkerWithNoRowsGetsTheRoundsRows) {
+  SessionOptions options;
+  options.settings.set_workers(2);
+  const Session session =
+      client_.CreateSession("s", {"sgd", {{"lr", 1.0}}}, {{"w", std::vector<float>(3)}}, options)
+          .value();
+  const auto send = [&](const std::string& worker, const std::vector<int64_t>& rows) {
+    return session.Step({TensorView("w", std::vector<float>(rows.size(), 4)).WithRows(rows)},
+                        {.based_on_step = 0, .worker = worker});
+  };
+  auto other = std::async(std::launch::async, [&] { return send("a", {1}); });
+  EXPECT_THAT(send("b", {}).value().parameters.Values<float>("w"), ElementsAre(-2));
+}
+
 TEST_F(CppClient, SetsAndResetsWhatASessionHolds) {
   ASSERT_OK_AND_ASSIGN(
       const Session session,

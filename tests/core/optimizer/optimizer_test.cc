@@ -86,6 +86,8 @@ TEST(Optimizer, RefusesABadStart) {
               Fails(reason::kUnknownTensor, "\"y\""));
   EXPECT_THAT(Optimizer::Create({"sgd"}, {{"x", x}}, {{"x", {2, 0}}}),
               Fails(reason::kInvalidOption, "[2, 0]"));
+  EXPECT_THAT(Optimizer::Create({"sgd"}, {{"x", Floats{1}}}, {{"x", {1e-38, 2}}}),
+              Fails(reason::kInvalidOption, "it must be 0, or at least"));
   EXPECT_THAT(Optimizer::Create({"sgd"}, {{"x", x}}, {{"x", {2, 3}}}),
               Fails(reason::kInvalidTensor, "outside its bounds"));
 }

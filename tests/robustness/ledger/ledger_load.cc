@@ -13,7 +13,6 @@
 #include "tests/robustness/ledger/history.h"
 
 namespace stepwell::testing {
-namespace {
 
 struct LedgerKind {
   const char* name;
@@ -23,6 +22,8 @@ struct LedgerKind {
   size_t copies;
   size_t steps;
 };
+
+namespace {
 
 constexpr int kClientsPerLedger = 3;
 

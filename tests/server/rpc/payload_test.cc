@@ -169,6 +169,17 @@ TEST_F(Payloads, OnTheirWayInDoNotCrowdOutTheirSession) {
   for (OpenStream& call : calls) call.context.TryCancel();
 }
 
+TEST_F(Payloads, ASessionThatNearlyFillsMemoryLoadsAgain) {
+  ASSERT_OK(
+      Create("session_id: 'big' optimizer { sgd {} } generated { name: 'w' dtype: DTYPE_FLOAT32 "
+             "shape: 7000000 }"));
+  const std::string step =
+      "session_id: 'big' gradients { name: 'w' values: 1 rows { indices: 0 } }";
+  ASSERT_OK(Step(step));
+  Restart(SIGTERM);
+  EXPECT_THAT(Step(step), Replies("step: 2"));
+}
+
 TEST_F(Payloads, IdleSessionsMakeRoomForOthers) {
   for (const char* durability : {"DURABILITY_EVERY_STEP", "DURABILITY_CHECKPOINT"}) {
     const auto id = [&](int i) { return absl::StrCat("session_id: '", durability, i, "' "); };

@@ -38,6 +38,8 @@ struct Tally {
         input.PopLimit(outer);
       } else {
         if (!input.Skip(length)) return false;
+        // A chunk is never parsed, and its payload is counted.
+        if (field != nullptr && field->name() == "chunk") continue;
         // A packed integer can be one byte.
         const bool integers = field != nullptr && field->is_packable() &&
                               field->type() != FieldDescriptor::TYPE_DOUBLE;
@@ -66,7 +68,7 @@ absl::StatusOr<size_t> ParsedSize(grpc::ByteBuffer& frame, const Descriptor& typ
     return Error(reason::kLimitExceeded, "the request has more than ", kMaxInnerMessages,
                  " messages or ", kMaxFields, " fields in it");
   }
-  return frame.Length() + tally.content_bytes + 48 * tally.fields + 160 * tally.messages;
+  return 2 * tally.content_bytes + 48 * tally.fields + 160 * tally.messages;
 }
 
 }  // namespace stepwell::server

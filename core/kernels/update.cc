@@ -94,8 +94,10 @@ class Descent {
 template <class Rule, class D>
 HWY_INLINE double Sweep(D d, const Descent<Rule> descent, const UpdateRule& rule,
                         const Elements elements, size_t begin, size_t end) {
-  using T = hn::TFromD<D>;
   using V = hn::Vec<D>;
+  // As integers, because a single float is loaded and stored only where it is aligned.
+  const hn::RebindToUnsigned<D> bits;
+  using Bits = hn::TFromD<decltype(bits)>;
   const bool bounded = rule.bounds != Bounds();
   const V lower = Splat<V>(rule.bounds.lower);
   const V upper = Splat<V>(rule.bounds.upper);
@@ -103,10 +105,12 @@ HWY_INLINE double Sweep(D d, const Descent<Rule> descent, const UpdateRule& rule
 
   V largest = Zero(d);
   for (size_t i = begin; i < end; i += Lanes(d)) {
-    const auto load = [&](const std::byte* from)
-                          HWY_ATTR { return LoadU(d, reinterpret_cast<const T*>(from) + i); };
-    const auto store = [&](V x, std::byte* to)
-                           HWY_ATTR { StoreU(x, d, reinterpret_cast<T*>(to) + i); };
+    const auto load = [&](const std::byte* from) HWY_ATTR {
+      return BitCast(d, LoadU(bits, reinterpret_cast<const Bits*>(from) + i));
+    };
+    const auto store = [&](V x, std::byte* to) HWY_ATTR {
+      StoreU(BitCast(bits, x), bits, reinterpret_cast<Bits*>(to) + i);
+    };
     const auto kept = [&](auto slot) {
       constexpr bool kAlways = Rule::kSpec.slots[decltype(slot)::value].kept_if.empty();
       return kAlways || elements.slots[slot] != nullptr;

@@ -33,6 +33,8 @@ double SumOfSquares(const std::byte* elements, size_t count, T limit, T scale) {
     for (size_t i = 0; i < whole; i += kWays) {
 #pragma GCC unroll 16
       for (size_t v = 0; v < kWays / kLanes; ++v) {
+        // The CPU does not look past the end of a page by itself.
+        __builtin_prefetch(x + i + v * kLanes + 4096 / sizeof(T));
         auto next = LoadU(d, x + i + v * kLanes);
         if (kAdjusted) {
           // The difference is 0, or a NaN that the clamp would have hidden.

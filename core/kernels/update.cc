@@ -106,6 +106,8 @@ HWY_INLINE double Sweep(D d, const Descent<Rule> descent, const UpdateRule& rule
   V largest = Zero(d);
   for (size_t i = begin; i < end; i += Lanes(d)) {
     const auto load = [&](const std::byte* from) HWY_ATTR {
+      // Worth an eighth on arrays that are in the last cache but not in the second.
+      __builtin_prefetch(reinterpret_cast<const Bits*>(from) + i + 2048 / sizeof(Bits));
       return BitCast(d, LoadU(bits, reinterpret_cast<const Bits*>(from) + i));
     };
     const auto store = [&](V x, std::byte* to) HWY_ATTR {

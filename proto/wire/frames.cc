@@ -18,7 +18,8 @@ enum WireType : uint32_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 =
 constexpr uint32_t kPayloadSizeTag = 14 << 3 | kVarint;
 constexpr uint32_t kChunkTag = 15 << 3 | kDelimited;
 
-constexpr size_t kChunkBytes = size_t{1} << 20;
+// Measured: half or twice this makes a large step slower.
+constexpr size_t kChunkBytes = size_t{512} << 10;
 // Copying fewer bytes than this is cheaper than lending them.
 constexpr size_t kLeastLent = size_t{16} << 10;
 

@@ -9,7 +9,7 @@ from load.server import result_of, running_server
 ENVIRONMENTS = []
 SIZES = [25_000_000]
 
-# Either side of where lending (4,096), threads (131,072), chunks and a change of thread (262,144)
+# Either side of where lending (4,096), threads and chunks (131,072), a change of thread (262,144)
 # and huge pages (524,288) begin.
 SWEEP = [3_900, 4_300, 37_000, 125_000, 137_000, 250_000, 275_000, 500_000, 550_000, 3_300_000]
 

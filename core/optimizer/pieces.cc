@@ -13,7 +13,9 @@ namespace {
 using UnitRange = tbb::blocked_range<size_t>;
 
 // Less work than this takes about as long as waking a thread.
-constexpr size_t kSerialElements = 1 << 17;
+constexpr size_t kSerialElements = 1 << 16;
+// A norm is less work. This fixes its bits, and so those of clipped steps in stored logs.
+constexpr size_t kSerialNormElements = 1 << 17;
 
 }  // namespace
 
@@ -32,7 +34,7 @@ double Pieces::Norm(absl::FunctionRef<double(Piece)> norm_of) const {
     Visit(range.begin(), range.end(), [&](Piece piece) { norm = JoinNorms(norm, norm_of(piece)); });
     return norm;
   };
-  const UnitRange all(0, units(), kSerialElements / kUnit);
+  const UnitRange all(0, units(), kSerialNormElements / kUnit);
   if (!all.is_divisible()) return join_range(all, 0);
   return tbb::parallel_deterministic_reduce(all, 0.0, join_range, JoinNorms);
 }

@@ -59,7 +59,7 @@ class Executor {
     Alarm* alarm;
   };
   using Queue = std::multimap<Clock::time_point, Sleeper>;
-  static constexpr size_t kQuickBytes = size_t{1} << 20;
+  static constexpr size_t kQuickBytes = size_t{8} << 20;
 
   void Work();
 

@@ -9,9 +9,8 @@ from load.server import result_of, running_server
 ENVIRONMENTS = []
 SIZES = [25_000_000]
 
-# Either side of where lending (4,096), threads and chunks (131,072), a change of thread (262,144)
-# and huge pages (524,288) begin.
-SWEEP = [3_900, 4_300, 37_000, 125_000, 137_000, 250_000, 275_000, 500_000, 550_000, 3_300_000]
+# Either side of where lending, threads, chunks, huge pages and a change of thread begin.
+SWEEP = [round(2**power * side) for power in (12, 16, 17, 19, 21) for side in (0.95, 1.05)]
 
 
 def memory_row(size, durability):

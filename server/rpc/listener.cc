@@ -44,8 +44,10 @@ class RawService : public grpc::Service {
 };
 
 void Configure(grpc::ServerBuilder& builder, size_t memory_limit) {
+  constexpr size_t kIdleBytes = size_t{24} << 20;
   // Near this, gRPC stops reading ahead; past it, it resets streams, which clients send again.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(MemoryBudget::Uncounted(memory_limit)));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(MemoryBudget::Uncounted(memory_limit) - kIdleBytes));
   // Otherwise a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);

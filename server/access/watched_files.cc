@@ -42,7 +42,7 @@ absl::StatusOr<WatchedFiles::Texts> WatchedFiles::Read() const {
 absl::Status WatchedFiles::LoadSeen() {
   tried_ = seen_;
   STEPWELL_RETURN_IF_ERROR(seen_.status());
-  const absl::Status status = load_(*seen_);
+  absl::Status status = load_(*seen_);
   if (status.ok()) return status;
   return Error(reason::kInvalidFile, Quote(paths_[0].string()), ": ", status.message());
 }

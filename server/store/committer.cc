@@ -17,10 +17,6 @@ using Clock = std::chrono::steady_clock;
 // another, the thread waits for the next without sleeping.
 constexpr std::chrono::microseconds kShortPause(250);
 
-// A session with large steps soon needs the space that its last snapshot left, and giving that back
-// each time made them twice as slow.
-constexpr std::chrono::milliseconds kKeepSpaceFor(200);
-
 }  // namespace
 
 Committer::Committer(Database& database, FairMutex& database_mutex, size_t part_bytes)
@@ -61,19 +57,14 @@ void Committer::Run() {
 }
 
 bool Committer::AwaitWork() {
-  const bool busy =
-      !waiting_.empty() || !staging_.empty() || reclaimer_.has_rows_to_delete() || MayShrink();
+  const bool busy = !waiting_.empty() || !staging_.empty() || reclaimer_.has_rows_to_delete() ||
+                    reclaimer_.can_shrink();
   const Clock::time_point soon = Clock::now() + kShortPause;
   while (!busy && last_pause_was_short_ && !has_incoming_ && Clock::now() < soon) {
     // Yielding here would lose a whole time slice to any other process that is busy.
   }
   std::unique_lock lock(mutex_);
-  const auto has_work = [&] { return busy || has_incoming_ || stopping_; };
-  if (reclaimer_.can_shrink()) {
-    arrived_.wait_until(lock, staged_at_ + kKeepSpaceFor, has_work);
-  } else {
-    arrived_.wait(lock, has_work);
-  }
+  arrived_.wait(lock, [&] { return busy || has_incoming_ || stopping_; });
   last_pause_was_short_ = Clock::now() < soon;
   waiting_.splice(waiting_.end(), incoming_);
   has_incoming_ = false;
@@ -135,20 +126,15 @@ Committer::Jobs Committer::DoSlowWork() {
   } else if (!staging_.empty()) {
     const auto job = staging_.begin();
     job->status.Update(CommitTogether(job, std::next(job)));
-    staged_at_ = Clock::now();
     const bool goes_on = job->status.ok() && job->change->bytes_left() > 0;
     if (!goes_on) staging_names_.erase(job->commit.head.name);
     Jobs& destination = goes_on ? staging_ : ended;
     destination.splice(destination.end(), staging_, job);
-  } else if (MayShrink()) {
+  } else if (reclaimer_.can_shrink()) {
     const std::scoped_lock lock(database_mutex_);
     reclaimer_.Shrink();
   }
   return ended;
-}
-
-bool Committer::MayShrink() const {
-  return reclaimer_.can_shrink() && Clock::now() >= staged_at_ + kKeepSpaceFor;
 }
 
 void Committer::Finish(Jobs jobs) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -62,7 +61,6 @@ class Committer {
   void CommitBatch(Jobs& batch);
   absl::Status CommitTogether(Jobs::iterator first, Jobs::iterator last);
   Jobs DoSlowWork();
-  bool MayShrink() const;
   void Finish(Jobs jobs);
 
   Database& database_;
@@ -77,7 +75,6 @@ class Committer {
 
   // The thread's own.
   bool last_pause_was_short_ = false;
-  std::chrono::steady_clock::time_point staged_at_;
   Jobs waiting_;
   Jobs staging_;
   std::set<std::string> staging_names_;

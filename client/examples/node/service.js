@@ -16,7 +16,7 @@ const PAUSE_MS = 100;
 const {UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED} = grpc.status;
 const LOST_CODES = [UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED];
 // With these reasons the server says that it did nothing, and may be asked again.
-const PUT_OFF_REASONS = ['UNAVAILABLE', 'STORE_CONFLICT', 'STALLED'];
+const PUT_OFF_REASONS = ['UNAVAILABLE', 'STORE_CONFLICT'];
 
 export async function connect(address = '127.0.0.1:50051') {
   const definition = protoLoader.loadSync('stepwell/v1/session_service.proto', {

@@ -12,7 +12,7 @@ from stepwell._errors import Error, OutcomeUnknown, Unavailable
 from stepwell._framing import Bytes
 
 # With these reasons the server says that it did nothing, and may be asked again.
-_PUT_OFF = ("UNAVAILABLE", "STORE_CONFLICT", "STALLED")
+_PUT_OFF = ("UNAVAILABLE", "STORE_CONFLICT")
 _FIRST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 0.5
 

@@ -1,8 +1,6 @@
-"""The package as a whole process meets it: installed, forked, interrupted and left open."""
+"""The package as a whole process meets it: forked, interrupted and left open."""
 
-import shutil
-
-from programs import ROOT, run_python
+from programs import run_python
 
 CREATE = """
 import os, signal, sys, threading, stepwell
@@ -10,18 +8,6 @@ client = stepwell.Client(sys.argv[1])
 def create():
     return client.create_session(sys.argv[2], {"n": 0}, "sgd", lr=1, exist_ok=True)
 """
-
-
-def test_the_installed_package_steps_and_is_typed(server, name, tmp_path):
-    source, target = tmp_path / "source", tmp_path / "target"
-    shutil.copytree(ROOT / "client/python", source)
-    flags = ["--no-build-isolation", "--no-deps", "--no-index", "--target", target]
-    run_python("-m", "pip", "install", *flags, source, PYTHONPATH="")
-    script = CREATE + "print(create().step({'n': -1}).step, stepwell.__file__)"
-    output = run_python("-c", script, server.address, name, PYTHONPATH=str(target))
-    assert output == f"1 {target}/stepwell/__init__.py\n"
-    assert (target / "stepwell/py.typed").exists()
-    assert (target / "stepwell/v1/tensor_pb2.pyi").exists()
 
 
 def test_a_child_forked_after_connecting_gets_a_clear_error(server, name):

@@ -45,34 +45,51 @@ const char* ReadShortDecimal(const char* at, char decimal, double& value) {
   return at;
 }
 
-// Reads a field that is nothing but a number, as nearly all are. Returns its end, or null.
+// Reads a field that is nothing but a number, as nearly all are, perhaps after blanks or in quotes.
+// Returns its end, or null if the field needs more care.
 const char* ReadBareNumber(const char* at, const char* end, char delimiter, char decimal,
                            double& value) {
-  const auto ends_field = [&](const char* stop) { return *stop == delimiter || IsLineEnd(*stop); };
-  if (const char* stop = ReadShortDecimal(at, decimal, value); stop && ends_field(stop)) {
-    return stop;
+  while (*at == ' ') ++at;
+  const bool quoted = *at == '"';
+  if (quoted) {
+    ++at;
+  } else if (decimal == delimiter) {
+    return nullptr;
   }
+  const auto field_end = [&](const char* stop) -> const char* {
+    if (stop == nullptr || (quoted && *stop++ != '"')) return nullptr;
+    return *stop == delimiter || IsLineEnd(*stop) ? stop : nullptr;
+  };
+  if (const char* stop = field_end(ReadShortDecimal(at, decimal, value))) return stop;
   const auto [stop, error] = fast_float::from_chars_advanced(
       at, end, value, fast_float::parse_options(fast_float::general, decimal));
-  return error == std::errc() && std::isfinite(value) && ends_field(stop) ? stop : nullptr;
+  return error == std::errc() && std::isfinite(value) ? field_end(stop) : nullptr;
 }
 
-// The usual record: every field is there, and every used one is a bare number. Returns the line
-// end, or null if the record needs more care.
-const char* ReadPlainRecord(const RowFormat& format, const char* at, const char* end, double* row) {
+// The end of a field that is neither blank nor quoted, or else null.
+const char* SkipBareText(const char* at, char delimiter) {
+  if (*at <= '"' || *at == delimiter) return nullptr;
+  while (*at != delimiter && !IsLineEnd(*at)) ++at;
+  return at;
+}
+
+// Reads fields from `column` on, for as long as they need no care, and returns the next column.
+size_t ReadBareFields(const RowFormat& format, FieldCursor& cursor, size_t column, double* row) {
   const char delimiter = format.delimiter;
   const char decimal = format.style.decimal;
-  size_t left = format.places.size();
-  for (const size_t place : format.places) {
-    if (place != RowFormat::kUnused) {
-      at = ReadBareNumber(at, end, delimiter, decimal, row[place]);
+  for (const char* at = cursor.at; column < format.places.size();) {
+    if (const size_t place = format.places[column]; place == RowFormat::kUnused) {
+      at = SkipBareText(at, delimiter);
     } else {
-      while (*at != delimiter && *at != '"' && !IsLineEnd(*at)) ++at;
+      at = ReadBareNumber(at, cursor.end, delimiter, decimal, row[place]);
+      if (std::ranges::count(format.missing_numbers, row[place]) > 0) break;
     }
-    if (at == nullptr || --left == 0) break;
-    if (*at++ != delimiter) return nullptr;
+    if (at == nullptr) break;
+    ++column;
+    cursor.at = at;
+    if (*at++ != delimiter) break;
   }
-  return at != nullptr && IsLineEnd(*at) ? at : nullptr;
+  return column;
 }
 
 std::optional<double> ReadCell(const RowFormat& format, absl::string_view cell) {
@@ -110,17 +127,14 @@ struct RecordOutcome {
 };
 
 RecordOutcome ReadRecordInto(const RowFormat& format, FieldCursor& cursor, std::span<double> row) {
-  if (format.missing_numbers.empty() && format.style.decimal != format.delimiter &&
-      format.delimiter != ' ') {
-    if (const char* line_end = ReadPlainRecord(format, cursor.at, cursor.end, row.data())) {
-      cursor.at = line_end;
-      cursor.Advance();
-      return {.filled = format.places.size()};
-    }
-  }
   RecordOutcome outcome;
   do {
-    const size_t column = outcome.fields++;
+    const size_t column = ReadBareFields(format, cursor, outcome.fields, row.data());
+    if (column > outcome.fields) {
+      outcome.filled = outcome.fields = column;
+      continue;
+    }
+    ++outcome.fields;
     const size_t place = column < format.places.size() ? format.places[column] : RowFormat::kUnused;
     const absl::string_view cell = cursor.Read().text;
     if (!cell.empty()) outcome.filled = outcome.fields;

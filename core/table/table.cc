@@ -2,13 +2,36 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+
+#include "tbb/parallel_for.h"
 
 namespace stepwell {
+namespace {
 
-Column::Column(std::string name, std::span<const double> values) : name_(std::move(name)) {
-  Resize(values.size());
-  std::ranges::copy(values, buffer_.as<double>().begin());
+// `to` may hold the same columns as `from`.
+void KeepCompleteRows(std::span<const Column* const> from, Table& to) {
+  std::vector<uint8_t> is_complete(from.front()->values().size(), 1);
+  for (const Column* column : from) {
+    const std::span<const double> values = column->values();
+    for (size_t row = 0; row < values.size(); ++row) {
+      if (std::isnan(values[row])) is_complete[row] = 0;
+    }
+  }
+  tbb::parallel_for(size_t{0}, from.size(), [&](size_t c) {
+    const std::span<const double> values = from[c]->values();
+    to.columns[c].Resize(values.size());
+    double* const kept = to.columns[c].values().data();
+    size_t count = 0;
+    // Gaps come at random, so a branch would be the main cost.
+    for (size_t row = 0; row < values.size(); count += is_complete[row++])
+      kept[count] = values[row];
+    to.columns[c].Resize(count);
+  });
+  to.rows_skipped += is_complete.size() - to.rows();
 }
+
+}  // namespace
 
 void Column::Reserve(size_t capacity) {
   if (capacity <= this->capacity()) return;
@@ -27,22 +50,16 @@ bool HasMissing(std::span<const double> values) {
 }
 
 void SkipIncompleteRows(Table& table) {
-  std::vector<bool> incomplete(table.rows());
-  for (const Column& column : table.columns) {
-    const std::span<const double> values = column.values();
-    for (size_t row = 0; row < values.size(); ++row) {
-      if (std::isnan(values[row])) incomplete[row] = true;
-    }
-  }
-  for (Column& column : table.columns) {
-    const std::span<double> values = column.values();
-    size_t kept = 0;
-    for (size_t row = 0; row < values.size(); ++row) {
-      if (!incomplete[row]) values[kept++] = values[row];
-    }
-    column.Resize(kept);
-  }
-  table.rows_skipped += incomplete.size() - table.rows();
+  std::vector<const Column*> columns;
+  for (const Column& column : table.columns) columns.push_back(&column);
+  KeepCompleteRows(columns, table);
+}
+
+Table CompleteRowsOf(std::span<const Column* const> columns) {
+  Table copy;
+  for (const Column* column : columns) copy.columns.emplace_back(column->name());
+  KeepCompleteRows(columns, copy);
+  return copy;
 }
 
 }  // namespace stepwell

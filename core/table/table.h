@@ -13,7 +13,6 @@ namespace stepwell {
 class Column {
  public:
   explicit Column(std::string name) : name_(std::move(name)) {}
-  Column(std::string name, std::span<const double> values);
 
   const std::string& name() const { return name_; }
   std::span<double> values() { return buffer_.as<double>().first(size_); }
@@ -46,5 +45,8 @@ bool HasMissing(std::span<const double> values);
 
 // Removes the rows that have a missing value, in place, and counts them as skipped.
 void SkipIncompleteRows(Table& table);
+
+// The same, in a copy of one or more columns.
+Table CompleteRowsOf(std::span<const Column* const> columns);
 
 }  // namespace stepwell

@@ -148,16 +148,16 @@ absl::StatusOr<DataSet> LoadInline(const v1::FitRequest& request, MemoryBudget& 
   return data;
 }
 
-absl::StatusOr<DataSet> CompleteRows(const DataSet& data, std::span<const std::string> names,
+absl::StatusOr<DataSet> CompleteRows(const Table& table, const Formula& model,
                                      MemoryBudget& budget) {
-  const std::set<std::string> wanted(names.begin(), names.end());
-  DataSet copy{.table = {.rows_skipped = data.table.rows_skipped}};
-  STEPWELL_RETURN_IF_ERROR(Admit(copy, names.size() * data.table.rows() * sizeof(double), budget));
-  for (const Column& column : data.table.columns) {
-    if (!wanted.contains(column.name())) continue;
-    copy.table.columns.emplace_back(column.name(), column.values());
-  }
-  SkipIncompleteRows(copy.table);
+  std::vector<const Column*> columns;
+  for (const Formula::UsedColumn& used : model.columns())
+    columns.push_back(&table.columns[used.index]);
+  DataSet copy;
+  STEPWELL_RETURN_IF_ERROR(
+      Admit(copy, table.rows() * (columns.size() * sizeof(double) + 1), budget));
+  copy.table = CompleteRowsOf(columns);
+  copy.table.rows_skipped += table.rows_skipped;
   return copy;
 }
 

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <span>
-#include <string>
 
 #include "absl/status/statusor.h"
+#include "core/formula/formula.h"
 #include "server/memory/budget.h"
 #include "server/runs/data_sets.h"
 #include "stepwell/v1/run_service.pb.h"
@@ -22,8 +22,8 @@ absl::StatusOr<DataSet> LoadUpload(const v1::UploadDataRequest& request, const B
 
 absl::StatusOr<DataSet> LoadInline(const v1::FitRequest& request, MemoryBudget& budget);
 
-// A copy of the named columns, without the rows that miss a value in them.
-absl::StatusOr<DataSet> CompleteRows(const DataSet& data, std::span<const std::string> names,
+// A copy of the columns that a model reads, without the rows that miss a value in them.
+absl::StatusOr<DataSet> CompleteRows(const Table& table, const Formula& model,
                                      MemoryBudget& budget);
 
 }  // namespace stepwell::server

@@ -90,7 +90,7 @@ absl::StatusOr<FinishedRun> Runs::Execute(const Job& job, const DataSet* data,
   DataSet complete;
   if (std::ranges::any_of(result.columns,
                           [&](auto& name) { return data->incomplete.count(name); })) {
-    STEPWELL_ASSIGN_OR_RETURN(complete, CompleteRows(*data, result.columns, budget_));
+    STEPWELL_ASSIGN_OR_RETURN(complete, CompleteRows(data->table, formula, budget_));
     data = &complete;
   }
   result.rows_skipped = data->table.rows_skipped;

@@ -55,6 +55,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"ByteOrderMark", "\xEF\xBB\xBFx,y\n1.5,-2\n3,4000.25\n"},
         {"OldMacLineEnds", "x,y\r1.5,-2\r3,4000.25\r"},
         {"QuotesAndBlanks", "\"x\" , \"y\"\n\"1.5\", -2\n\n   \n +3 ,4.00025D3\n"},
+        {"AllQuoted", "\"x\",\"y\"\r\n\"1.5\",\"-2e0\"\r\n\"3\",\" 4000.25\"\r\n"},
         {"Title", "Results, March\n\nx,y\n1.5,-2\n3,4000.25\n"},
         {"PaddedTitle", "Report,\n,\nx,y\n1.5,-2\n3,4000.25\n"},
         {"Comments", "# a, \"b\n#\nx,y\n1.5,-2\n# later\n3,4000.25\n"},
@@ -97,6 +98,9 @@ TEST(CsvReaderTest, SkipsAndCountsRowsThatMissAUsedValue) {
 TEST(CsvReaderTest, CanKeepMissingValuesToSkipLater) {
   ASSERT_OK_AND_ASSIGN(Table table, ReadCsv("x,y\n1,NA\n2,TRUE\n", {.skip_incomplete = false}));
   EXPECT_THAT(Values(table, 1), ElementsAre(IsNan(), 1));
+  const Table copy = CompleteRowsOf({{&table.columns[1], &table.columns[0]}});
+  EXPECT_THAT(Values(copy, 1), ElementsAre(2));
+  EXPECT_EQ(copy.rows_skipped, 1);
   SkipIncompleteRows(table);
   EXPECT_THAT(Values(table, 0), ElementsAre(2));
   EXPECT_EQ(table.rows_skipped, 1);
@@ -107,6 +111,8 @@ TEST(CsvReaderTest, SaysWhatIsWrongAndWhere) {
            {"x,y\n1,2\n\n3,12 EUR\n", "line 4, column \"y\": \"12 EUR\" is not a number"},
            {"x,y\nabout 1,2\n3,4\n", "line 2, column \"x\""},
            {"x,y\ns,m\n3,4\n", "line 2, column \"x\""},
+           {"x,y\n1,2\n3,\"4\"5\n", "line 3, column \"y\""},
+           {"x,y\n1,2\n3,\"4,5\n", "line 3 opens a quote that is never closed"},
            {"x,y\n1,inf\n", "\"inf\" is not a number"},
            {"x,y\n1,1e999\n", "\"1e999\" is not a number"},
            {"x,y\n1,2,3\n4,5,6\n", "line 2 has 3 fields, but the header names 2"},

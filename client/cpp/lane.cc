@@ -127,7 +127,7 @@ absl::Status Lane::SendStep(absl::Span<const TensorView> gradients,
   if (owner == nullptr) {
     const auto copy = std::make_shared<Buffer>(TotalSize(payload));
     std::byte* next = copy->data();
-    for (const auto part : payload) next = std::ranges::copy(part, next).out;
+    for (const auto part : payload) next = std::copy(part.begin(), part.end(), next);
     payload = {copy->bytes()};
     owner = copy;
   }

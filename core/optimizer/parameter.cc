@@ -137,7 +137,7 @@ void Parameter::KeepSlots(const Settings& settings) {
 }
 
 void Parameter::Overwrite(const Buffer& array, const TensorView& checked) {
-  std::ranges::copy(checked.bytes, array.data());
+  std::copy(checked.bytes.begin(), checked.bytes.end(), array.data());
   magnitude = std::max(magnitude, MagnitudeOf(checked));
 }
 

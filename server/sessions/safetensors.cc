@@ -118,7 +118,7 @@ absl::StatusOr<Session> ParseSafetensors(std::span<const std::byte> file) {
   const std::span<const std::byte> data = file.subspan(kLengthBytes + text.size());
   auto offset = layout.offsets.begin();
   return Session::Restore(description, data.size(), [&](std::span<std::byte> array) {
-    std::ranges::copy(data.subspan(*offset++, array.size()), array.begin());
+    std::copy_n(data.subspan(*offset++).data(), array.size(), array.data());
     return absl::OkStatus();
   });
 }
@@ -149,7 +149,7 @@ void SafetensorsWriter::Write(std::span<std::byte> file) const {
   std::memcpy(&file[kLengthBytes], header_.data(), length);
   auto offset = offsets_.begin();
   for (const std::span<const std::byte> array : session_.optimizer.Arrays()) {
-    std::ranges::copy(array, file.subspan(kLengthBytes + length + *offset++).begin());
+    std::copy(array.begin(), array.end(), file.subspan(kLengthBytes + length + *offset++).data());
   }
   const size_t place = *FindChecksum(header_);
   std::memcpy(&file[place], Checksum(file, place).data(), kBlankChecksum.size());

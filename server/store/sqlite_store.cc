@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/error/error.h"
 #include "server/store/catalog.h"
 #include "server/store/committer.h"
@@ -64,6 +65,10 @@ class SqliteStore final : public Store {
     std::vector<Head> heads;
     while (std::ssize(heads) < limit) {
       const std::scoped_lock lock(mutex_);
+      // Outside a transaction, SQLite would lock and unlock the file for each head.
+      Connection& sql = database_->connection();
+      STEPWELL_RETURN_IF_ERROR(sql.Run("BEGIN"));
+      const absl::Cleanup end = [&sql] { sql.Run("ROLLBACK").IgnoreError(); };
       const int wanted = std::min(limit - static_cast<int>(heads.size()), kRowsAtOnce);
       STEPWELL_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                                 catalog_.Names(heads.empty() ? after : heads.back().name, wanted));

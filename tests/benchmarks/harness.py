@@ -9,6 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 BIN = Path(os.environ.get("STEPWELL_BUILD", ROOT / "build")) / "bin"
+SCRATCH = ROOT / "build"  # A sync is free where /tmp is in memory.
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stepwell"
 
 
@@ -25,7 +26,7 @@ def output_of(*command):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     environment["PYTHONPATH"] = f"{HERE}:{ROOT / 'client/python'}"
     if not Path(command[0]).is_relative_to(ENVIRONMENTS):
-        environment["TMPDIR"] = str(ROOT / "build")  # A sync is free where /tmp is in memory.
+        environment["TMPDIR"] = str(SCRATCH)
     result = subprocess.run(
         [HERE / "loopback_only.sh", *command], capture_output=True, text=True, env=environment
     )

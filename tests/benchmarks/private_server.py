@@ -1,26 +1,33 @@
-"""A server for the length of one measurement."""
+"""A server for the length of one measurement, and what it costs the machine."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
-from harness import BIN
+from harness import BIN, SCRATCH
 
 
 class PrivateServer:
+    def __init__(self, *flags):
+        self._data = tempfile.TemporaryDirectory(dir=SCRATCH)
+        self._flags = flags if "--store" in flags else ["--data-dir", self._data.name, *flags]
+
     def __enter__(self):
-        self._data = tempfile.TemporaryDirectory()
-        flags = ["--listen", "127.0.0.1:0", "--data-dir", self._data.name]
-        self._process = subprocess.Popen(
-            [BIN / "stepwell-server", *flags], stdout=subprocess.PIPE, text=True
-        )
-        self.address = self._process.stdout.readline().split()[-1]
+        command = [BIN / "stepwell-server", "--listen", "127.0.0.1:0", *self._flags]
+        with tempfile.TemporaryFile("w+") as log:
+            self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+            if not (ready := self._process.stdout.readline()):
+                log.seek(0)
+                raise SystemExit(f"the server did not start:\n{log.read()}")
+        self.address = ready.split()[-1]
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self._process.kill()
         self._process.communicate()
         self._data.cleanup()
 
@@ -29,7 +36,27 @@ class PrivateServer:
         os.kill(self._process.pid, signal.SIGTERM)
         os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOWAIT)
 
+    def restart(self):
+        self._process.terminate()
+        self._process.communicate()
+        self.__enter__()
+
+    def settle(self):
+        """Waits until it has finished giving back the space of what was deleted."""
+        written = None
+        while written != (written := self.bytes_written()):
+            time.sleep(0.01)
+
     def bytes_written(self):
         """What the server has sent to the disk so far."""
-        lines = Path(f"/proc/{self._process.pid}/io").read_text().splitlines()
-        return int(dict(line.split(": ") for line in lines)["write_bytes"])
+        return self._figure("io", "write_bytes")
+
+    def resident_bytes(self):
+        return 1024 * self._figure("status", "VmRSS")
+
+    def peak_bytes(self):
+        return 1024 * self._figure("status", "VmHWM")
+
+    def _figure(self, file, name):
+        text = Path(f"/proc/{self._process.pid}/{file}").read_text()
+        return int(re.search(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[1])

@@ -3,18 +3,16 @@
 Usage: stepwell_runs.py FOLDER COPIES, where the rows are repeated COPIES times.
 """
 
-import contextlib
 import json
-import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import timeit
 from pathlib import Path
 
 import numpy as np
 from harness import BIN
+from private_server import PrivateServer
 from timing import median_seconds, report
 
 import stepwell
@@ -24,23 +22,6 @@ columns = {name: np.tile(data, copies) for name, data in np.load(folder / "colum
 decay = {name: columns.pop(name) for name in ("time", "decay")}
 rows = len(decay["time"])
 figures = {}
-
-
-@contextlib.contextmanager
-def server():
-    """Yields a client, and a function that gives the server's peak memory in bytes."""
-    with tempfile.TemporaryDirectory() as data:
-        command = [BIN / "stepwell-server", "--listen", "127.0.0.1:0", "--data-dir", data]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            status = Path(f"/proc/{process.pid}/status")
-            try:
-                with stepwell.Client(process.stdout.readline().split()[-1]) as client:
-                    yield (
-                        client,
-                        lambda: 1024 * int(re.search(r"HWM:\s*(\d+)", status.read_text())[1]),
-                    )
-            finally:
-                process.terminate()
 
 
 def time_fit(client, job, data, formula, **options):
@@ -62,8 +43,8 @@ def time_command(job, *arguments):
     report("Stepwell", job, rows, median_seconds(run, budget=0.5))
 
 
-with server() as (client, peak):
-    figures["idle bytes"] = peak()
+with PrivateServer() as server, stepwell.Client(server.address) as client:
+    figures["idle bytes"] = server.peak_bytes()
     data = client.upload(columns)
     for job, descent in {
         "shuffled": {"batch_size": 1, "lr": 0.005, "epochs": 1},
@@ -76,13 +57,13 @@ with server() as (client, peak):
     client.delete_data(data)
     data = client.upload({**columns, "target": columns["target"] > 0})
     time_fit(client, "logistic", data, "target ~ .", loss="logistic")
-    figures["arrays bytes"] = peak()
+    figures["arrays bytes"] = server.peak_bytes()
     time_fit(client, "curve", client.upload(decay), "decay ~ a*exp(-b*time) + c")
 
 if copies == 1:
-    with server() as (client, peak):
+    with PrivateServer() as server, stepwell.Client(server.address) as client:
         time_fit(client, "path", folder / "data.csv", "target ~ .")
-        figures["path bytes"] = peak()
+        figures["path bytes"] = server.peak_bytes()
     time_command("file", "fit", folder / "data.csv", "target ~ .")
     time_command("minimize", "minimize", "(x1-2)^2 + (x2-3)^2", "--start", "x1=0,x2=0")
 (folder / f"figures-{copies}.json").write_text(json.dumps(figures))

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, ROOT, Timings, print_table, python_of, verdict
+from harness import HERE, SCRATCH, Timings, print_table, python_of, verdict
 
 ENVIRONMENTS = ["torch"]
 SIZES = [1_000_000]
@@ -63,7 +63,7 @@ def other_rows(timings, folder, rows):
 
 def run(sizes):
     for rows in sizes:
-        with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+        with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
             timings = Timings()
             timings.measure(python_of("torch"), HERE / "fits/peers.py", folder, rows)
             for copies in (1, 10):

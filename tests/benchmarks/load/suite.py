@@ -3,8 +3,9 @@
 import signal
 import time
 
+from bench_command import bench, result_of, start_bench
 from harness import microseconds, print_table
-from load.server import result_of, running_server
+from private_server import PrivateServer
 
 ENVIRONMENTS = []
 SIZES = [25_000_000]
@@ -14,22 +15,22 @@ SWEEP = [round(2**power * side) for power in (12, 16, 17, 19, 21) for side in (0
 
 
 def memory_row(size, durability):
-    with running_server() as server:
-        idle = server.mebibytes("VmRSS")
+    with PrivateServer() as server:
+        idle = server.resident_bytes() / 2**20
         # Long enough to include a snapshot or a checkpoint.
-        server.bench(size=size, durability=durability, seconds=4)
+        bench(server, size=size, durability=durability, seconds=4)
         tensor = 4 * size / 2**20
         # AdaDelta keeps three arrays; a step has a gradient and a reply.
         allowed = 1.1 * (3 + 2) * tensor
-        peak = server.mebibytes("VmHWM")
+        peak = server.peak_bytes() / 2**20
         return [f"{size:,}", durability, f"{idle:.0f}", f"{peak:.0f}", f"{allowed:.0f}"]
 
 
 def neighbour_row(size, durability):
-    with running_server() as server:
-        large = server.start_bench(size=size, durability=durability, seconds=60)
+    with PrivateServer() as server:
+        large = start_bench(server, size=size, durability=durability, seconds=60)
         time.sleep(2)
-        small = server.bench(size=1000, durability="checkpoint", seconds=4)
+        small = bench(server, size=1000, durability="checkpoint", seconds=4)
         large.send_signal(signal.SIGINT)
         result_of(large)
     return [f"{size:,}", durability, *(microseconds(small[key]) for key in ("median_us", "p99_us"))]
@@ -47,11 +48,11 @@ def run(sizes):
         ["Its parameters", "Its durability", "Median", "p99 (target 5,000)"],
         [neighbour_row(*case) for case in cases],
     )
-    with running_server() as server:
+    with PrivateServer() as server:
         rows = []
         shapes = [(size, 1) for size in SWEEP] + [(n, t) for n in (10**5, 10**6) for t in (1, 1000)]
         for size, tensors in shapes:
-            result = server.bench(size=size, tensors=tensors, durability="checkpoint", seconds=0.4)
+            result = bench(server, size=size, tensors=tensors, durability="checkpoint", seconds=0.4)
             median = result["median_us"]
             rows.append([f"{size:,}", tensors, microseconds(median), f"{1000 * median / size:.2f}"])
     print_table(

@@ -1,7 +1,6 @@
 """A step that is committed to PostgreSQL, beside pgbench inserting as many bytes there."""
 
 import contextlib
-import json
 import re
 import secrets
 import signal
@@ -11,7 +10,9 @@ import subprocess
 import tempfile
 import time
 
+from bench_command import bench
 from harness import BIN, ROOT, microseconds, print_table, verdict
+from private_server import PrivateServer
 
 ENVIRONMENTS = []
 SIZES = [1_000]
@@ -32,15 +33,6 @@ TABLE = """
 
 
 @contextlib.contextmanager
-def running(*command, **options):
-    with subprocess.Popen(command, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.send_signal(signal.SIGINT)
-
-
-@contextlib.contextmanager
 def database():
     """Yields the URL of a new PostgreSQL with its default settings."""
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -50,26 +42,24 @@ def database():
     with (
         # A sync is free where /tmp is in memory.
         tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
-        running(*script, folder, port, "--log_min_messages=fatal") as postgres,
+        subprocess.Popen([*script, folder, port, "--log_min_messages=fatal"]) as postgres,
     ):
-        while postgres.poll() is None and subprocess.call(["pg_isready", "-q", "-d", url]) != 0:
-            time.sleep(0.1)
-        yield url
+        try:
+            while postgres.poll() is None and subprocess.call(["pg_isready", "-q", "-d", url]) != 0:
+                time.sleep(0.1)
+            yield url
+        finally:
+            postgres.send_signal(signal.SIGINT)
 
 
 def output(*command, **options):
     return subprocess.check_output([str(word) for word in command], text=True, **options)
 
 
-def steps_per_second(size, clients, *flags):
-    flags = ["--size", size, "--clients", clients, "--seconds", SECONDS, "--json", *flags]
-    return json.loads(output(BIN / "stepwell", "bench", *flags))["steps_per_second"]
-
-
-def committed_per_second(url, size, clients):
-    command = [BIN / "stepwell-server", "--listen", "127.0.0.1:0", "--store", url]
-    with running(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        return steps_per_second(size, clients, "--server", server.stdout.readline().split()[-1])
+def steps_per_second(size, clients, *server_flags, **flags):
+    with PrivateServer(*server_flags) as server:
+        result = bench(server, size=size, clients=clients, seconds=SECONDS, **flags)
+    return result["steps_per_second"]
 
 
 def inserts_per_second(url, size, clients):
@@ -86,11 +76,11 @@ def inserts_per_second(url, size, clients):
 def row(url, size):
     rounds = [
         (
-            steps_per_second(size, 1, "--durability", "checkpoint"),
+            steps_per_second(size, 1, durability="checkpoint"),
             inserts_per_second(url, size, 1),
-            committed_per_second(url, size, 1),
+            steps_per_second(size, 1, "--store", url),
             inserts_per_second(url, size, MANY_CLIENTS),
-            committed_per_second(url, size, MANY_CLIENTS),
+            steps_per_second(size, MANY_CLIENTS, "--store", url),
         )
         for _ in range(ROUNDS)
     ]

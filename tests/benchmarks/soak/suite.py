@@ -3,8 +3,9 @@
 import resource
 import time
 
+from bench_command import result_of, start_bench
 from harness import print_table
-from load.server import result_of, running_server
+from private_server import PrivateServer
 
 ENVIRONMENTS = []
 SIZES = [1_000]  # Clients, each with a connection and a session.
@@ -13,12 +14,12 @@ MINUTES = 5
 
 
 def row(clients):
-    with running_server() as server:
-        bench = server.start_bench(size=1000, clients=clients, seconds=60 * MINUTES)
+    with PrivateServer() as server:
+        bench = start_bench(server, size=1000, clients=clients, seconds=60 * MINUTES)
         resident = []
         for _ in range(MINUTES):
             time.sleep(60)
-            resident.append(f"{server.mebibytes('VmRSS'):.0f}")
+            resident.append(f"{server.resident_bytes() / 2**20:.0f}")
         return [f"{clients:,}", f"{result_of(bench)['steps']:,}", ", ".join(resident)]
 
 

@@ -67,7 +67,8 @@ def test_groups_have_their_own_options_and_may_hold_other_keys(twins, remote):
     ],
 )
 @pytest.mark.parametrize(
-    ("kind", "options"), [(optim.Adam, {}), (optim.SGD, {"momentum": 0.9}), (optim.RMSprop, {})]
+    ("kind", "options"),
+    [(optim.Adam, {}), (optim.NAdam, {}), (optim.SGD, {"momentum": 0.9}), (optim.RMSprop, {})],
 )
 def test_pytorchs_schedulers_drive_it(twins, remote, schedule, kind, options):
     local = kind(twins.local.parameters(), **options)

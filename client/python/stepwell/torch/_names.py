@@ -1,9 +1,10 @@
 """Translates between what torch.optim and Stepwell call rules, options and state."""
 
 import functools
-import sys
 from collections.abc import Mapping
 from typing import Any
+
+import torch
 
 from stepwell._errors import InvalidArgument
 from stepwell._messages import Option, build_optimizer, option_names
@@ -31,21 +32,26 @@ _SLOTS = {
 _option_names = functools.cache(option_names)
 
 
-def slot_key(rule: str, slot: str) -> str:
-    """The key of a slot in PyTorch's state."""
+def to_pytorch(rule: str, slots: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """A tensor's slots, as PyTorch's state has them."""
+    state = {_slot_key(rule, slot): values for slot, values in slots.items()}
+    if (correction := state.pop("correction", None)) is not None:
+        state["mu_product"] = 1 - correction.max() if correction.numel() else torch.ones(())
+    return state
+
+
+def from_pytorch(rule: str, slot: str, state: Mapping[str, Any]) -> torch.Tensor:
+    """Raises KeyError if the state lacks what the slot is made of."""
+    values: torch.Tensor = (
+        (1 - state["mu_product"]).expand_as(state["exp_avg"])
+        if slot == "correction"
+        else state[_slot_key(rule, slot)]
+    )
+    return values
+
+
+def _slot_key(rule: str, slot: str) -> str:
     return _SLOTS.get(rule, _ADAM_SLOTS).get(slot, slot)
-
-
-def counters(rule: str, options: Mapping[str, Any], steps: int) -> dict[str, float]:
-    """The numbers that PyTorch keeps beside a tensor's slots."""
-    if rule != "nadam":
-        return {"step": steps}
-    product = 1.0
-    for step in range(1, steps + 1):
-        product *= options["beta1"] * (1 - 0.5 * 0.96 ** (step * options["momentum_decay"]))
-        if product < sys.float_info.min:
-            break
-    return {"step": steps, "mu_product": product}
 
 
 def rule_of(group: Mapping[str, Any]) -> str:

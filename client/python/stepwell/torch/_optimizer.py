@@ -12,11 +12,11 @@ from stepwell._results import StepResult
 from stepwell.torch._mirror import Mirror
 from stepwell.torch._names import (
     check_keywords,
-    counters,
     fill_group,
+    from_pytorch,
     options_of,
     rule_of,
-    slot_key,
+    to_pytorch,
 )
 
 _SESSION_KEYWORDS = {
@@ -149,10 +149,9 @@ class RemoteOptimizer(torch.optim.Optimizer):
                 if (steps := snapshot.steps[name]) == 0:
                     continue
                 state = self.state[self._mirrors[name].parameter]
-                for key, number in counters(group.optimizer, group.options, steps).items():
-                    state[key] = torch.tensor(number, dtype=torch.float64)
-                for slot, values in snapshot.state[name].items():
-                    state[slot_key(group.optimizer, slot)] = torch.from_numpy(values)
+                state["step"] = torch.tensor(steps, dtype=torch.float64)
+                slots = {slot: torch.from_numpy(a) for slot, a in snapshot.state[name].items()}
+                state.update(to_pytorch(group.optimizer, slots))
         try:
             packed = super().state_dict()
         finally:
@@ -258,7 +257,7 @@ def _read_slots(
     mirror: Mirror, rule: str, slots: Iterable[str], saved: Mapping[str, Any]
 ) -> dict[str, Any]:
     try:
-        return {slot: mirror.to_array(saved[slot_key(rule, slot)]) for slot in slots}
+        return {slot: mirror.to_array(from_pytorch(rule, slot, saved)) for slot in slots}
     except KeyError as missing:
         message = f'the saved state of "{mirror.name}" lacks {missing}, which {rule} needs'
         raise InvalidArgument(message) from None

@@ -80,14 +80,14 @@ absl::Time Ledger::OldestUsable() const {
 absl::Status Ledger::TryAdmit(Usage added, Usage limit) {
   const std::lock_guard lock(mutex_);
   const Usage total = counted_ + added;
-  if (total.sessions > limit.sessions) {
+  if (added.sessions > 0 && total.sessions > limit.sessions) {
     return Error(reason::kQuotaExceeded, "this namespace has ", counted_.sessions,
                  " sessions, and its quota is ", limit.sessions);
   }
   if (total.bytes > limit.bytes) {
-    return Error(reason::kQuotaExceeded, "the session takes ", added.bytes,
-                 " bytes, but this namespace holds ", counted_.bytes, ", and its quota is ",
-                 limit.bytes);
+    return Error(reason::kQuotaExceeded, added.sessions > 0 ? "the session" : "the new state",
+                 " takes ", added.bytes, " bytes, but this namespace holds ", counted_.bytes,
+                 ", and its quota is ", limit.bytes);
   }
   counted_ = total;
   admitted_ = admitted_ + added;

@@ -20,7 +20,7 @@ struct Usage {
 // What a session with this head counts for.
 Usage UsageOf(const Head& head);
 
-// Admits new sessions under a quota. Thread-safe.
+// Admits new sessions, and new state in old ones, under a quota. Thread-safe.
 //
 // It keeps nothing durable, and steps never pass through it. Usage is what a listing of the store
 // found, plus what was admitted since. The listing is renewed when it is old, because other servers

@@ -40,7 +40,10 @@ void NamespaceStore::SetQuota(Usage quota) {
 
 void NamespaceStore::Start(Commit commit, Done done) {
   if (commit.kind == Commit::Kind::kReplace && commit.old_token == 0) {
-    Create(std::move(commit), std::move(done));
+    const Usage added = UsageOf(commit.head);
+    Grow(added, std::move(commit), std::move(done));
+  } else if (const Usage added{.bytes = commit.added_bytes}; added.bytes > 0) {
+    Grow(added, std::move(commit), std::move(done));
   } else {
     Forward(std::move(commit), std::move(done));
   }
@@ -79,12 +82,11 @@ absl::StatusOr<std::vector<std::string>> NamespaceStore::Expired(absl::Time now,
   return own;
 }
 
-Detached NamespaceStore::Create(Commit commit, Done done) {
+Detached NamespaceStore::Grow(Usage added, Commit commit, Done done) {
   std::unique_lock lock(mutex_);
   const std::optional<Usage> quota = quota_;
   lock.unlock();
   if (quota) {
-    const Usage added = UsageOf(commit.head);
     const absl::Status admitted = co_await ledger_.Admit(added, *quota);
     if (!admitted.ok()) {
       done(admitted);

@@ -22,7 +22,7 @@ class NamespaceStore final : public Store {
   // `metrics` may be null.
   NamespaceStore(Store& whole, const std::string& space, Executor& executor, Metrics* metrics);
 
-  // From now on, a commit that creates a session beyond it fails as QUOTA_EXCEEDED.
+  // From now on, a commit that creates or enlarges a session beyond it fails as QUOTA_EXCEEDED.
   void SetQuota(Usage quota);
   Task<absl::StatusOr<Usage>> Measure() { return ledger_.Measure(); }
 
@@ -38,7 +38,7 @@ class NamespaceStore final : public Store {
  private:
   using Done = std::function<void(absl::Status)>;
 
-  Detached Create(Commit commit, Done done);
+  Detached Grow(Usage added, Commit commit, Done done);
   void Forward(Commit commit, Done done);
 
   std::string Stored(std::string name) const;

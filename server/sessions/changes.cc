@@ -98,7 +98,7 @@ absl::StatusOr<PlannedChange> Plan(Session& session, const v1::SetOptionsRequest
   const auto group = request.has_group() ? std::optional<size_t>(request.group()) : std::nullopt;
   PlannedChange change{TensorDecoder(payload)};
   STEPWELL_ASSIGN_OR_RETURN(change.other, session.optimizer.PlanSetOptions(spec, group));
-  change.touched_bytes = change.other.added_bytes;
+  change.touched_bytes = change.added_bytes();
   return change;
 }
 

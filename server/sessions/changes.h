@@ -21,6 +21,7 @@ struct PlannedChange {
   void Apply(std::span<std::byte* const> replies = {}) const {
     step ? step->Apply(replies) : other();
   }
+  size_t added_bytes() const { return other.added_bytes; }
 
   TensorDecoder decoder;
   std::vector<TensorView> tensors;

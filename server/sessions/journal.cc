@@ -18,14 +18,6 @@ size_t SizeOf(const Record& record) {
   return size;
 }
 
-// The disk holds an old and a new snapshot, with their logs, while a large one is being written.
-// A small one is replaced in a single commit, so its log may be longer.
-size_t LongestLog(size_t snapshot_bytes, const Store& store) {
-  // In PostgreSQL, replacing even a tiny one costs as much as several steps.
-  if (store.shared() && snapshot_bytes <= (size_t{64} << 10)) return 8 * snapshot_bytes;
-  return snapshot_bytes <= (size_t{1} << 20) ? 2 * snapshot_bytes : snapshot_bytes;
-}
-
 absl::StatusOr<Session> ReadSnapshot(const StoredRecord& record, store::v1::Mark& mark) {
   store::v1::Snapshot snapshot;
   if (!snapshot.ParseFromString(record.header))
@@ -85,28 +77,31 @@ absl::StatusOr<Session> Journal::Load(const Head& head, MemoryBudget& budget) {
 Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Message& request,
                                 std::span<const std::byte> payload, const PlannedChange& planned,
                                 absl::Time now) {
-  if (!session.SavesEveryStep() && !store_->shared()) {
+  // A change that adds state is committed at once, because a quota may refuse it.
+  if (!session.SavesEveryStep() && !store_->shared() && planned.added_bytes() == 0) {
     STEPWELL_CO_RETURN_IF_ERROR(checkpoint_failure_);
     if (!ahead_) STEPWELL_CO_RETURN_IF_ERROR(co_await MarkAhead(session, now));
     HoldIfSmall(session, request, payload, planned, now);
     co_return absl::OkStatus();
   }
+  if (ahead_) STEPWELL_CO_RETURN_IF_ERROR(co_await Save(session, /*settle=*/true));
   Record entry{LogEntry(request, planned, now).SerializeAsString(), {payload}};
-  Commit commit = CommitFor(session, planned.steps, now);
+  Commit commit = CommitFor(session, now, planned.steps, planned.added_bytes());
   // The snapshot is of the state before this change, so that it rides on the change's own sync.
-  if (went_back_ || log_bytes_ + SizeOf(entry) > LongestLog(snapshot_bytes_, *store_)) {
+  if (went_back_ || !LogHasRoomFor(SizeOf(entry))) {
     commit.kind = Commit::Kind::kReplace;
     commit.records.push_back(SnapshotOf(session, false));
   }
   commit.records.push_back(std::move(entry));
-  co_return co_await Send(std::move(commit));
+  STEPWELL_CO_RETURN_IF_ERROR(co_await Send(std::move(commit)));
+  saved_revision_ = session.revision + 1;
+  co_return absl::OkStatus();
 }
 
 Task<absl::Status> Journal::Save(Session& session, bool settle) {
   const bool ahead = ahead_ && !settle;
-  Commit commit = CommitFor(session, 0, session.changed_at);
-  if (ahead_ && HoldsAllUnsaved(session) &&
-      log_bytes_ + held_bytes_ <= LongestLog(snapshot_bytes_, *store_)) {
+  Commit commit = CommitFor(session, session.changed_at);
+  if (ahead_ && HoldsAllUnsaved(session) && LogHasRoomFor(held_bytes_)) {
     for (const Held& held : held_) commit.records.push_back({held.header, {held.payload.bytes()}});
     commit.records.push_back(MarkEntry(session, ahead));
   } else {
@@ -128,7 +123,7 @@ Task<absl::Status> Journal::ClaimRound(const Session& session, uint64_t seen_tok
   if (token_ != seen_token) {
     co_return Error(reason::kUnavailable, "the round may be waiting on another server; send again");
   }
-  Commit commit = CommitFor(session, 0, session.changed_at);
+  Commit commit = CommitFor(session, session.changed_at);
   commit.records.push_back(MarkEntry(session, false));
   STEPWELL_CO_RETURN_IF_ERROR(co_await Send(std::move(commit)));
   claimed_token_ = token_;
@@ -138,6 +133,17 @@ Task<absl::Status> Journal::ClaimRound(const Session& session, uint64_t seen_tok
 Task<absl::Status> Journal::Remove(const std::string& id, uint64_t token) {
   Commit commit{.kind = Commit::Kind::kRemove, .old_token = token, .head = {id, RandomId()}};
   co_return co_await Send(std::move(commit));
+}
+
+bool Journal::LogHasRoomFor(size_t bytes) const {
+  // In PostgreSQL, replacing even a tiny snapshot costs as much as several steps.
+  if (store_->shared() && snapshot_bytes_ <= (size_t{64} << 10)) {
+    return log_bytes_ + bytes <= 8 * snapshot_bytes_;
+  }
+  if (snapshot_bytes_ <= (size_t{1} << 20)) return log_bytes_ + bytes <= 2 * snapshot_bytes_;
+  // A large one is written beside the old one and its log, with one more entry. All that must stay
+  // under four snapshots.
+  return log_bytes_ + 2 * bytes <= snapshot_bytes_ / 4 * 7;
 }
 
 store::v1::Mark Journal::MarkOf(const Session& session, bool ahead) const {
@@ -162,12 +168,15 @@ Record Journal::SnapshotOf(Session& session, bool ahead) const {
   return {snapshot.SerializeAsString(), session.optimizer.Arrays()};
 }
 
-Commit Journal::CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const {
+Commit Journal::CommitFor(const Session& session, absl::Time changed_at, uint64_t added_steps,
+                          size_t added_bytes) const {
   v1::SessionSummary summary = session.Summarize();
-  summary.set_step(session.step + steps);
+  summary.set_step(summary.step() + added_steps);
+  summary.set_bytes(summary.bytes() + added_bytes);
   return {.old_token = token_,
           .head = {session.id, RandomId(), summary.SerializeAsString(),
-                   session.ExpiryAfter(changed_at)}};
+                   session.ExpiryAfter(changed_at)},
+          .added_bytes = added_bytes};
 }
 
 Record Journal::MarkEntry(const Session& session, bool ahead) const {
@@ -177,7 +186,7 @@ Record Journal::MarkEntry(const Session& session, bool ahead) const {
 }
 
 Task<absl::Status> Journal::MarkAhead(const Session& session, absl::Time now) {
-  Commit commit = CommitFor(session, 0, now);
+  Commit commit = CommitFor(session, now);
   commit.records.push_back(MarkEntry(session, true));
   const absl::Status status = co_await Send(std::move(commit));
   ahead_ = status.ok();

@@ -58,7 +58,9 @@ class Journal {
  private:
   store::v1::Mark MarkOf(const Session& session, bool ahead) const;
   Record SnapshotOf(Session& session, bool ahead) const;
-  Commit CommitFor(const Session& session, uint64_t steps, absl::Time changed_at) const;
+  Commit CommitFor(const Session& session, absl::Time changed_at, uint64_t added_steps = 0,
+                   size_t added_bytes = 0) const;
+  bool LogHasRoomFor(size_t bytes) const;
   Task<absl::Status> MarkAhead(const Session& session, absl::Time now);
   bool HoldsAllUnsaved(const Session& session) const {
     return saved_revision_ + held_.size() == session.revision;

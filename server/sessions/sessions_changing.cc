@@ -15,7 +15,7 @@ Task<absl::Status> Sessions::Perform(const Turn& turn, const google::protobuf::M
   Session& session = turn.session();
   const size_t writers = (1 + change.contributors.size()) * Writers::FootprintOf(write_id.writer());
   STEPWELL_CO_RETURN_IF_ERROR(co_await budget_.Resize(
-      turn->memory, turn->Footprint() + change.other.added_bytes + writers, "the session"));
+      turn->memory, turn->Footprint() + change.added_bytes() + writers, "the session"));
   const absl::Time now = absl::Now();
   STEPWELL_CO_RETURN_IF_ERROR(
       co_await turn->journal.Log(session, request, payload.bytes, change, now));

@@ -91,6 +91,21 @@ def test_the_quota_on_bytes_counts_parameters_and_state(tmp_path):
             client.import_session("t", tmp_path / "file")
 
 
+@pytest.mark.parametrize("durability", ["every-step", "checkpoint"])
+def test_the_quota_on_bytes_counts_state_that_an_option_adds(tmp_path, durability):
+    x = {"x": np.ones(128)}
+    with LoggedServer(tmp_path, tokens=TOKENS + "quota namespace=a bytes=3KiB\n") as server:
+        session = connect(server, "a").create_session("s", x, "rmsprop", durability=durability)
+        session.step(x)
+        session.set_options(momentum=0.9)
+        server.kill()
+        server.start()
+        with pytest.raises(stepwell.ResourceExhausted, match=r"state takes 1024 .* holds 3072"):
+            session.set_options(centered=True)
+        assert session.step(x).step == 2
+        assert set(session.state()["x"]) == {"s", "velocity"}
+
+
 def test_a_namespace_cannot_take_anothers_memory(tmp_path):
     def tensor(mebibytes):
         return {"x": np.zeros(mebibytes << 17)}

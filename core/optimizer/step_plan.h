@@ -50,6 +50,7 @@ class StepPlan {
   // In the order of the parameters' creation.
   std::span<const TensorUpdate> updates() const { return {updates_.data(), updates_.size()}; }
   const GroupSteps& group_steps() const { return steps_; }
+  Reply reply() const { return reply_; }
   // After clip_value, and before clip_norm.
   double gradient_norm() const { return gradient_norm_; }
 

@@ -27,6 +27,7 @@ class TensorUpdate {
   TensorUpdate(const Match& match, std::optional<DType> reply_dtype);
 
   const Match& match() const { return match_; }
+  DType reply_dtype() const { return reply_dtype_; }
   size_t size() const { return gradient_.size() / SizeOf(gradient_dtype_); }
   // In rising order. Absent for a dense gradient.
   std::optional<RowIndices> rows() const { return sparse_ ? sparse_->sum.rows() : std::nullopt; }

@@ -1,5 +1,6 @@
 #include "server/sessions/reply_tensors.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -54,6 +55,13 @@ std::vector<std::byte*> ReplyTensors::Place(const Payload& payload) const {
   places.reserve(parts_.size());
   for (const Part& part : parts_) places.push_back(payload.bytes.data() + part.offset);
   return places;
+}
+
+bool ReplyTensors::WouldLieOn(std::span<const TensorView> others, const Payload& payload) const {
+  return !payload.bytes.empty() && bytes_ == payload.bytes.size() &&
+         std::ranges::equal(parts_, others, [&](const Part& part, const TensorView& other) {
+           return payload.bytes.data() + part.offset == other.bytes.data();
+         });
 }
 
 Payload ReplyTensors::Encode(Payload payload, v1::Encoding encoding) const {

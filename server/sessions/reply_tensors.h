@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/tensor/dtype.h"
+#include "core/tensor/tensor_view.h"
 #include "server/memory/budget.h"
 #include "stepwell/v1/session_service.pb.h"
 
@@ -16,6 +16,8 @@ struct WithPayload {
   Message message;
   Payload payload;
 };
+
+using StepReply = WithPayload<v1::StepResponse>;
 
 // The tensors of a reply. They are described first, so that a reply that cannot be delivered is
 // refused before anything changes; then written as bytes; then encoded.
@@ -34,6 +36,9 @@ class ReplyTensors {
 
   // Where each tensor's elements go in a payload of bytes().
   std::vector<std::byte*> Place(const Payload& payload) const;
+
+  // Whether each tensor would take exactly the place of one of these, which are in `payload`.
+  bool WouldLieOn(std::span<const TensorView> others, const Payload& payload) const;
 
   // Moves the elements into the reply, if the encoding has them there. Returns what is left to
   // send.

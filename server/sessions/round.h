@@ -25,7 +25,7 @@ struct Contribution {
   absl::Time deadline;
   Waiter waiter;
   // Set by whichever worker ends the round.
-  std::optional<absl::StatusOr<WithPayload<v1::StepResponse>>> outcome;
+  std::optional<absl::StatusOr<StepReply>> outcome;
 };
 
 // The weighted mean of a round's gradients, as one step.

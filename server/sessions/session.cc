@@ -43,7 +43,6 @@ Session::Session(std::string id, Optimizer optimizer, v1::SessionSettings settin
       changed_at(absl::Now()) {
   for (const Parameter& parameter : this->optimizer.parameters()) {
     elements_ += parameter.size();
-
     name_bytes_ += parameter.name.size();
   }
 }

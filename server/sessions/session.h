@@ -72,7 +72,6 @@ struct Session {
  private:
   absl::Time forgot_at_ = changed_at;
   size_t elements_ = 0;
-
   size_t name_bytes_ = 0;
 };
 

@@ -63,7 +63,7 @@ class Sessions {
  private:
   using Turn = SessionCache::Turn;
 
-  // In sessions_{lifecycle,reading,stepping,changing}.cc.
+  // In sessions_{lifecycle,reading,stepping,rounds,changing}.cc.
   Answer<v1::CreateSessionResponse> Attempt(const v1::CreateSessionRequest& request,
                                             Envelope envelope);
   Answer<v1::CloneSessionResponse> Attempt(const v1::CloneSessionRequest& request,

@@ -190,7 +190,7 @@ absl::Status Run(const Flags& flags) {
 }  // namespace
 }  // namespace stepwell::server
 
-int main(int argc, char** argv) {    // NOLINT(bugprone-exception-escape)
+int main(int argc, char** argv) {
   using namespace stepwell::server;  // NOLINT(google-build-using-namespace)
   CLI::App app("Serves Stepwell's optimizers over gRPC.", "stepwell-server");
   Flags flags;

@@ -8,7 +8,10 @@
 #include "core/error/error.h"
 
 namespace stepwell {
+namespace {
 
+// The insertions, deletions, replacements and swaps of neighbours that turn one text into the
+// other, ignoring ASCII case.
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   const auto same = [&](size_t i, size_t j) {
     return absl::ascii_tolower(a[i - 1]) == absl::ascii_tolower(b[j - 1]);
@@ -30,6 +33,8 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
   }
   return row.back();
 }
+
+}  // namespace
 
 std::string Suggest(absl::string_view unknown, std::span<const absl::string_view> choices) {
   // Bounds the time that a refusal takes, whatever the names.

@@ -25,7 +25,7 @@ struct AnyOption {
   double value;
 
   template <class T>
-  HWY_INLINE operator T() const {  // NOLINT(google-explicit-constructor)
+  HWY_INLINE operator T() const {
     return static_cast<T>(value);
   }
 };

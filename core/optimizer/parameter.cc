@@ -19,7 +19,7 @@ struct FoundElement {
 // The first element that is not in [lower, upper].
 std::optional<FoundElement> FindOutside(const TensorView& tensor, double lower, double upper) {
   constexpr size_t kBlock = 1024;
-  std::array<double, kBlock> wide;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<double, kBlock> wide;
   for (size_t begin = 0; begin < tensor.size(); begin += kBlock) {
     const size_t count = std::min(kBlock, tensor.size() - begin);
     Convert(tensor.dtype, &tensor.bytes[begin * SizeOf(tensor.dtype)], DType::kFloat64,

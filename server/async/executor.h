@@ -43,10 +43,8 @@ class Executor {
   auto EnterFor(size_t bytes) {
     struct Awaiter : std::suspend_always {
       Executor* executor;
-      bool await_ready() const { return executor == nullptr; }  // NOLINT
-      void await_suspend(std::coroutine_handle<> handle) const {
-        executor->Post(handle);
-      }  // NOLINT
+      bool await_ready() const { return executor == nullptr; }
+      void await_suspend(std::coroutine_handle<> handle) const { executor->Post(handle); }
     };
     return Awaiter{{}, bytes > kQuickBytes && current_ != this ? this : nullptr};
   }

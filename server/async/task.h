@@ -18,7 +18,6 @@ namespace stepwell::server {
 template <class T>
 class [[nodiscard]] Task {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): the language names these.
   struct promise_type {
     struct ResumeCaller : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
@@ -42,7 +41,6 @@ class [[nodiscard]] Task {
     return handle_;
   }
   T await_resume() { return std::move(*handle_.promise().result); }
-  // NOLINTEND(readability-identifier-naming)
 
   Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   ~Task() {
@@ -58,7 +56,6 @@ class [[nodiscard]] Task {
 
 // A coroutine that starts at once, and that nobody awaits.
 struct Detached {
-  // NOLINTBEGIN(readability-identifier-naming)
   struct promise_type {
     Detached get_return_object() { return {}; }
     std::suspend_never initial_suspend() { return {}; }
@@ -66,7 +63,6 @@ struct Detached {
     void return_void() {}
     void unhandled_exception() { std::terminate(); }
   };
-  // NOLINTEND(readability-identifier-naming)
 };
 
 // `co_await Suspend(start)` calls `start(handle)`, which must see to it that the handle is resumed.
@@ -76,7 +72,7 @@ class Suspend : public std::suspend_always {
  public:
   explicit Suspend(Start start) : start_(std::move(start)) {}
 
-  void await_suspend(std::coroutine_handle<> handle) {  // NOLINT(readability-identifier-naming)
+  void await_suspend(std::coroutine_handle<> handle) {
     // Once the coroutine is resumed, this object may be gone.
     Start start = std::move(start_);
     start(handle);

@@ -15,7 +15,7 @@ class Turns {
   auto Take() {
     struct Awaiter : std::suspend_always {
       Turns* turns;
-      bool await_suspend(std::coroutine_handle<> handle) const {  // NOLINT
+      bool await_suspend(std::coroutine_handle<> handle) const {
         return turns->TakeOrQueue(handle);
       }
     };

@@ -17,13 +17,11 @@ class Completion {
   auto operator co_await() {
     struct Awaiter : std::suspend_always {
       Completion* self;
-      // NOLINTBEGIN(readability-identifier-naming)
       bool await_suspend(std::coroutine_handle<> handle) const {
         self->waiting_ = handle;
         return !self->half_way_.exchange(true);
       }
       bool await_resume() const { return self->ok_; }
-      // NOLINTEND(readability-identifier-naming)
     };
     return Awaiter{{}, this};
   }

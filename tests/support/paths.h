@@ -15,6 +15,4 @@ std::filesystem::path ProgramPath(const std::filesystem::path& name);
 // A path in the public data sets beside the checkout. Tests skip themselves if it does not exist.
 std::filesystem::path PublicDataPath(const std::filesystem::path& relative);
 
-using ScratchFolder = TemporaryFolder;
-
 }  // namespace stepwell::testing

@@ -47,7 +47,7 @@ ShellResult RunShell(const std::string& command) {
   const std::string err = folder.path() / "err";
   const std::string script = absl::StrCat("PATH='", ProgramPath("").string(), "':$PATH; { ",
                                           command, "\n} >'", out, "' 2>'", err, "'");
-  const int status = std::system(script.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+  const int status = std::system(script.c_str());
   return {WEXITSTATUS(status), ContentsOf(out), ContentsOf(err)};
 }
 

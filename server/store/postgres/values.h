@@ -33,11 +33,9 @@ class Array {
 // Borrows bytes and arrays.
 class Argument {
  public:
-  // NOLINTBEGIN(google-explicit-constructor)
   Argument(uint64_t integer);
   Argument(const std::string& bytes) : type_(Type::kBytes), borrowed_(&bytes) {}
   Argument(const Array& array);
-  // NOLINTEND(google-explicit-constructor)
 
   Oid type() const { return static_cast<Oid>(type_); }
   const std::string& bytes() const { return borrowed_ == nullptr ? own_ : *borrowed_; }

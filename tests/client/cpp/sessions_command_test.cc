@@ -26,7 +26,7 @@ class SessionsCommand : public ::testing::Test {
     EXPECT_THAT(result.errors, HasSubstr(text));
   }
 
-  ScratchFolder folder_;
+  TemporaryFolder folder_;
   ServerProcess server_;
 };
 

@@ -168,7 +168,7 @@ TEST_F(CppClient, SetsAndResetsWhatASessionHolds) {
 }
 
 TEST_F(CppClient, AnExportOrACloneCarriesOnWithTheBitsOfAnUnbrokenRun) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   const Configuration configuration = {
       .groups = {{{"adam", {{"amsgrad", true}}, ScheduleSpec{"cosine", {{"steps", 100}}}}, {"w"}},
                  {{"nadam", {}, ScheduleSpec{"plateau", {{"patience", 7}}}}, {"b"}}},
@@ -204,7 +204,7 @@ TEST_F(CppClient, AnExportOrACloneCarriesOnWithTheBitsOfAnUnbrokenRun) {
 }
 
 TEST_F(CppClient, AnExportThatIsCutOrAlteredAnywhereIsRefused) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   const std::filesystem::path file = folder.path() / "s";
   ASSERT_OK(Plain().Export(file));
   ASSERT_OK_AND_ASSIGN(const Buffer whole, ReadWholeFile(file));

@@ -18,7 +18,7 @@ class Damage : public ::testing::Test {
  protected:
   // Makes a store whose trees have inner pages, and which has free pages and overflow pages.
   void SetUp() override {
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const FaultyDisk disk(folder.path());
     ASSERT_OK_AND_ASSIGN(auto store, server::OpenSqliteStore(disk.Options()));
     const auto commit = [&](const PlainCommit& change) {
@@ -66,7 +66,7 @@ class Damage : public ::testing::Test {
 
   // Opens a damaged store, reads it, writes to it, and reads it again. Counts the outcome.
   void Use(const FolderImage& image, PlainStore model) {
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     WriteFolder(image, folder.path());
     const FaultyDisk disk(folder.path());
     const auto store = server::OpenSqliteStore(disk.Options());
@@ -145,11 +145,11 @@ TEST_F(Damage, AFlippedByteInTheLogOrTheCountGivesTheRightAnswerOrARefusal) {
 }
 
 TEST_F(Damage, ALossOfCommitsIsRefusedUntilAcceptedAndThenGivesANewEpoch) {
-  const ScratchFolder intact;
+  const TemporaryFolder intact;
   WriteFolder(killed_, intact.path());
   const uint64_t epoch = server::OpenSqliteStore({.folder = intact.path()}).value()->epoch();
 
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   ++killed_["stepwell.db-wal"][100];
   WriteFolder(killed_, folder.path());
   for (int attempt = 0; attempt < 2; ++attempt) {
@@ -166,7 +166,7 @@ TEST_F(Damage, ALossOfCommitsIsRefusedUntilAcceptedAndThenGivesANewEpoch) {
 
 TEST_F(Damage, AMissingOrEmptiedDatabaseIsALossNotANewStore) {
   closed_["stepwell.db"].clear();
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   WriteFolder(closed_, folder.path());
   EXPECT_THAT(server::OpenSqliteStore({.folder = folder.path()}), Fails(reason::kDamaged, "lost"));
 }
@@ -185,7 +185,7 @@ TEST_F(Damage, InOneSessionsRowsAffectsOnlyThatSession) {
            "DELETE FROM parts WHERE id = (1 << 32) + 1",
        }) {
     SCOPED_TRACE(sql);
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     WriteFolder(closed_, folder.path());
     ASSERT_OK(EditDatabase(folder.path(), sql));
     ExpectOnlyTheVictimDamaged(folder.path());
@@ -204,7 +204,7 @@ TEST_F(Damage, ToAnyByteOfASessionsHeadAffectsOnlyThatSession) {
     for (size_t at = 0; (at = database.find(ending, at + 1)) != std::string::npos;) {
       database[at - kBefore + offset] ^= 0x10;
     }
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     WriteFolder(image, folder.path());
     ExpectOnlyTheVictimDamaged(folder.path());
   }
@@ -215,7 +215,7 @@ TEST_F(Damage, InTheListOfNamesIsRepairedAtTheStart) {
                           "UPDATE names SET name = X'7A' WHERE name = CAST('large' AS BLOB)",
                           "UPDATE names SET sealed = X'00'"}) {
     SCOPED_TRACE(sql);
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     WriteFolder(closed_, folder.path());
     ASSERT_OK(EditDatabase(folder.path(), sql));
     ASSERT_OK_AND_ASSIGN(const auto store, server::OpenSqliteStore({.folder = folder.path()}));

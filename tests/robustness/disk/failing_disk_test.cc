@@ -20,7 +20,7 @@ TEST_P(FailingWrite, AtEachCallInTurnIsAnErrorFromWhichTheStoreGoesOn) {
   std::mt19937 random(TestSeed());
   for (int call = 1;; ++call) {
     SCOPED_TRACE(call);
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const FaultyDisk disk(folder.path(),
                           {.failing_write = call, .failing_write_lands = GetParam()});
     auto store = server::OpenSqliteStore(disk.Options());
@@ -28,7 +28,7 @@ TEST_P(FailingWrite, AtEachCallInTurnIsAnErrorFromWhichTheStoreGoesOn) {
     ASSERT_OK(store);
     std::atomic<size_t> acknowledged = 0;
     ASSERT_NO_FATAL_FAILURE(workload.Run(**store, acknowledged));
-    const ScratchFolder left;
+    const TemporaryFolder left;
     WriteFolder(disk.AfterPowerCut(FaultyDisk::Survivors::kHalf, random), left.path());
     ASSERT_TRUE(workload.Survived(left.path(), acknowledged));
     store->reset();
@@ -53,7 +53,7 @@ TEST(FailingSyncDeathTest, AtEachCallInTurnEndsTheProcessAndLosesNothing) {
   while (!reached_every_call && !HasFailure()) {
     SCOPED_TRACE(++call);
     auto& acknowledged = *new (shared) std::atomic<size_t>(0);
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const auto run = [&] {
       const FaultyDisk disk(folder.path(), {.failing_sync = call});
       workload.Run(*server::OpenSqliteStore(disk.Options()).value(), acknowledged);
@@ -76,7 +76,7 @@ class FullDisk : public ::testing::TestWithParam<size_t> {};
 TEST_P(FullDisk, RefusesGrowthButLeavesRoomToDelete) {
   for (int64_t free = 0; free < 1'500'000; free += ShortOrLong(299'000, 7'000)) {
     SCOPED_TRACE(free);
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     FaultyDisk disk(folder.path());
     ASSERT_OK_AND_ASSIGN(auto store, server::OpenSqliteStore(disk.Options()));
     PlainStore model;
@@ -108,7 +108,7 @@ INSTANTIATE_TEST_SUITE_P(RecordBytes, FullDisk, ::testing::Values(4'000, 100'000
                          ::testing::PrintToStringParamName());
 
 TEST(FullDiskAtStart, StillLetsSessionsBeReadAndDeleted) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   FaultyDisk disk(folder.path());
   ASSERT_OK(Save(*server::OpenSqliteStore(disk.Options()).value(),
                  Create("a", 1, {MakeRecord(1, 500'000)})));

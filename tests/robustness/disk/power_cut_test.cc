@@ -31,12 +31,12 @@ PowerCuts CutPowerEverywhere(size_t rounds, Survivors survivors, bool ignores_sy
     FolderImage image = disk.AfterPowerCut(survivors, random);
     // Without the count, only the comparison with what was acknowledged can notice a loss.
     if (++cuts.count % 2 == 0) image.erase("commit-count");
-    const ScratchFolder left;
+    const TemporaryFolder left;
     WriteFolder(image, left.path());
     const ::testing::AssertionResult survived = workload.Survived(left.path(), promised);
     if (!survived) cuts.failures.emplace_back(survived.message());
   };
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   const FaultyDisk disk(folder.path(), {.ignores_syncs = ignores_syncs, .before_change = cut});
   workload.Run(*server::OpenSqliteStore(disk.Options()).value(), acknowledged);
   cut(disk);
@@ -66,7 +66,7 @@ TEST(PowerCutHarness, CatchesAStoreThatDoesNotSync) {
 }
 
 TEST(PowerCutAfterAKill, KeepsWhatTheRestartedStoreHasShown) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   std::mt19937 random(TestSeed());
   FolderImage synced;
   FolderImage written;
@@ -78,14 +78,14 @@ TEST(PowerCutAfterAKill, KeepsWhatTheRestartedStoreHasShown) {
   ASSERT_OK(Save(*killed, Create("a", 1, {})));
 
   // The kill came just before the commit's sync, so only the kernel's cache holds it.
-  const ScratchFolder restarted;
+  const TemporaryFolder restarted;
   WriteFolder(synced, restarted.path());
   FaultyDisk second(restarted.path());
   second.WriteWithoutSync(written);
   ASSERT_OK_AND_ASSIGN(const auto shown, server::OpenSqliteStore(second.Options()));
   ASSERT_OK(ReadSession(*shown, "a"));
 
-  const ScratchFolder left;
+  const TemporaryFolder left;
   WriteFolder(second.AfterPowerCut(Survivors::kNone, random), left.path());
   ASSERT_OK_AND_ASSIGN(const auto store, server::OpenSqliteStore({.folder = left.path()}));
   EXPECT_OK(ReadSession(*store, "a"));

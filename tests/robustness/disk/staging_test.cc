@@ -11,7 +11,7 @@ namespace stepwell::testing {
 namespace {
 
 TEST(Staging, LetsASmallCommitThroughBetweenTheParts) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   std::unique_ptr<server::Store> store;
   std::future<absl::Status> small;
   bool small_ended_first = false;
@@ -29,7 +29,7 @@ TEST(Staging, LetsASmallCommitThroughBetweenTheParts) {
 }
 
 TEST(Staging, ThatACrashCutShortIsReclaimed) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   std::mt19937 random;
   FolderImage crashed;
   const auto crash = [&](const FaultyDisk& disk) {
@@ -42,7 +42,7 @@ TEST(Staging, ThatACrashCutShortIsReclaimed) {
   Start(*store, Create("b", 1, {MakeRecord(3, 3'000'000)}));
   store.reset();
 
-  const ScratchFolder left;
+  const TemporaryFolder left;
   WriteFolder(crashed, left.path());
   ASSERT_GT(FolderBytes(left.path()), 2'000'000);
   const FaultyDisk restarted(left.path());

@@ -37,7 +37,7 @@ class UnderLoad : public ::testing::Test {
     return condition();
   }
 
-  const ScratchFolder folder_;
+  const TemporaryFolder folder_;
   const std::filesystem::path socket_ = folder_.path() / "socket";
   const std::filesystem::path data_ = folder_.path() / "data";
   std::optional<ChildServer> server_;

@@ -37,7 +37,7 @@ TEST(LiveStore, IsBackedUpAsItWasAtOneInstantAndRestoredUnderNewIncarnations) {
   }
   while (acknowledged[0] < 3 || acknowledged[1] < 3) absl::SleepFor(absl::Milliseconds(1));
   const std::vector<uint64_t> before(acknowledged.begin(), acknowledged.end());
-  const ScratchFolder backup;
+  const TemporaryFolder backup;
   const ShellResult result =
       RunShell(absl::StrCat("stepwell-server --data-dir '", server.data_folder().string(),
                             "' --backup-to '", backup.path().string(), "'"));

@@ -39,7 +39,7 @@ class Cluster {
  private:
   std::string PathOf(const std::string& name) const { return folder_.path() / name; }
 
-  ScratchFolder folder_;
+  TemporaryFolder folder_;
   PostgresProcess database_;
   std::array<ReservedPort, kReplicas> ports_;
   std::array<std::optional<ChildServer>, kReplicas> replicas_;

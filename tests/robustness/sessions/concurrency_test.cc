@@ -18,7 +18,7 @@ TEST(ConcurrentSessions, ApplyEachStepOnceWhileBeingEvictedSavedListedAndDeleted
   // About half of the sessions fit.
   constexpr size_t kMemory = 700'000;
   const uint64_t steps = ShortOrLong(10, 500);
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   LocalServer server({.folder = folder.path(), .part_bytes = 16384, .checkpoint_bytes = 262144},
                      kMemory);
   for (int i = 0; i < kSessions; ++i) {

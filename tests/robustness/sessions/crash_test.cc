@@ -19,7 +19,7 @@ namespace {
 class SessionOnAFaultyDisk : public ::testing::TestWithParam<size_t> {
  protected:
   void SetUp() override {
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const FaultyDisk disk(folder.path());
     LocalServer server(disk.Options());
     unbroken_.emplace_back("absent");
@@ -43,7 +43,7 @@ class SessionOnAFaultyDisk : public ::testing::TestWithParam<size_t> {
   // Starts a server on what a crash left, and sends the unanswered request again.
   void ExpectToResume(const FolderImage& image, size_t acknowledged) const {
     SCOPED_TRACE(absl::StrCat(acknowledged, " requests acknowledged"));
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     WriteFolder(image, folder.path());
     const FaultyDisk disk(folder.path());
     LocalServer server(disk.Options());
@@ -68,7 +68,7 @@ TEST_P(SessionOnAFaultyDisk, HasTheBitsOfAnUnbrokenRunAfterAPowerCutAtAnyPoint) 
     ExpectToResume(disk.AfterPowerCut(survivors, random_), acknowledged);
     ++cuts;
   };
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   const FaultyDisk disk(folder.path(), {.before_change = cut});
   {
     LocalServer server(disk.Options());
@@ -84,7 +84,7 @@ TEST_P(SessionOnAFaultyDisk, HasTheBitsOfAnUnbrokenRunWhicheverWriteFails) {
   int failures = 0;
   // The first run, in which nothing fails, counts the calls.
   for (int call = 0; call <= last_call; call = std::max(call + 1, first_call)) {
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const FaultyDisk disk(folder.path(),
                           {.failing_write = call, .failing_write_lands = call % 2 == 0});
     LocalServer server(disk.Options());
@@ -103,7 +103,7 @@ TEST_P(SessionOnAFaultyDisk, HasTheBitsOfAnUnbrokenRunWhicheverWriteFails) {
 }
 
 TEST_P(SessionOnAFaultyDisk, RefusesAStepOnAFullDiskAndTakesItOnceThereIsRoom) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   FaultyDisk disk(folder.path());
   LocalServer server(disk.Options());
   ASSERT_OK(Send(server, 0));
@@ -126,7 +126,7 @@ INSTANTIATE_TEST_SUITE_P(Parameters, SessionOnAFaultyDisk, ::testing::Values(600
                          ::testing::PrintToStringParamName());
 
 TEST(DamagedSession, IsReportedListedAndDeletedWhileOthersGoOn) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   for (const char* id : {"damaged", "sound"}) {
     ASSERT_OK(LocalServer({.folder = folder.path()}).Call(CreateRequest(id, {"adam"}, 3)));
   }

@@ -59,7 +59,7 @@ void WriteSampleSession(LocalServer& server, const std::string& id, const Optimi
 }
 
 TEST(StoredFormat, OneIsReadWithTheSameBitsAndRemembersItsWriters) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   WriteFolder(FormatOne(), folder.path());
   LocalServer server({.folder = folder.path()});
   EXPECT_EQ(BitsOfEverySession(server), FormatOne()["bits.txt"]);
@@ -69,7 +69,7 @@ TEST(StoredFormat, OneIsReadWithTheSameBitsAndRemembersItsWriters) {
 
 // With STEPWELL_SAMPLE_FOLDER set, this leaves a sample of the present format there.
 TEST(StoredFormat, ReplaysEveryRuleAndEveryKindOfChangeToTheSameBits) {
-  const ScratchFolder scratch;
+  const TemporaryFolder scratch;
   const char* keep = std::getenv("STEPWELL_SAMPLE_FOLDER");
   const server::SqliteOptions options{.folder = keep == nullptr ? scratch.path() : keep,
                                       .part_bytes = 512,

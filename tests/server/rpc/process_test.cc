@@ -41,7 +41,7 @@ TEST_F(Server, ShutsDownCleanlyThoughStreamsAreOpen) {
 }
 
 TEST_F(Server, RefusesToShareItsPortOrItsFolder) {
-  const ScratchFolder other;
+  const TemporaryFolder other;
   const ShellResult port = RunShell("stepwell-server --data-dir " + other.path().string() +
                                     " --listen " + server_.address());
   EXPECT_EQ(port.exit_status, 1);
@@ -54,7 +54,7 @@ TEST_F(Server, RefusesToShareItsPortOrItsFolder) {
 }
 
 TEST(Service, CancelsAnUploadThatStalls) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   ASSERT_OK_AND_ASSIGN(
       const auto service,
       server::Service::Start(server::OpenSqliteStore({.folder = folder.path()}).value(),
@@ -70,7 +70,7 @@ TEST(Service, CancelsAnUploadThatStalls) {
 }
 
 TEST(AvailableMemory, IsTheTightestLimitOfAnyControlGroup) {
-  const ScratchFolder root;
+  const TemporaryFolder root;
   const auto write = [&](const std::string& path, const std::string& text) {
     std::filesystem::create_directories((root.path() / path).parent_path());
     std::ofstream(root.path() / path) << text;

@@ -245,7 +245,7 @@ TEST_P(StoreContract, FollowsAModelThroughRandomCommitsFromManyThreads) {
 
 StoreKind Sqlite(const std::string& name, const server::SqliteOptions& defaults) {
   const auto make = [defaults]() -> StoreOpener {
-    return [options = defaults, folder = std::make_shared<ScratchFolder>()]() mutable {
+    return [options = defaults, folder = std::make_shared<TemporaryFolder>()]() mutable {
       options.folder = folder->path();
       return server::OpenSqliteStore(options);
     };

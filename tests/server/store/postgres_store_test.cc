@@ -218,7 +218,7 @@ TEST_F(OnPostgres, NoFailureShowsThePassword) {
 }
 
 TEST_F(OnPostgres, ACopyOfAnotherStoreIsWholeCanBeResumedAndOverwritesNothing) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   ASSERT_OK_AND_ASSIGN(const auto source, server::OpenSqliteStore({folder.path() / "source"}));
   ASSERT_OK(Save(*source, Create("a", 1, {MakeRecord(1, 5000)})));
   ASSERT_OK(Save(*source, Append("a", 1, {MakeRecord(2, 10)})));

@@ -22,7 +22,7 @@ class SqliteStore : public ::testing::Test {
   // The log, and the free pages that are kept.
   static constexpr uintmax_t kOverhead = 1'200'000;
 
-  ScratchFolder scratch_;
+  TemporaryFolder scratch_;
   server::SqliteOptions options_{
       .folder = scratch_.path() / "new" / "data", .part_bytes = 65536, .checkpoint_bytes = 262144};
   std::unique_ptr<server::Store> store_;
@@ -55,7 +55,7 @@ TEST_F(SqliteStore, RefusesANewerFormatByName) {
 }
 
 TEST_F(SqliteStore, LeavesAnotherProgramsDatabaseAlone) {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;
   WriteFolder({{"stepwell.db", ""}}, folder.path());
   ASSERT_OK(EditDatabase(folder.path(), "CREATE TABLE notes (text)"));
   const std::string before = ReadFolder(folder.path())["stepwell.db"];

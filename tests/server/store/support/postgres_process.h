@@ -34,7 +34,7 @@ class PostgresProcess {
   uint64_t Count(const std::string& rows) const;
 
  private:
-  ScratchFolder folder_;
+  TemporaryFolder folder_;
   ReservedPort port_;
   std::optional<Daemon> daemon_;
 };

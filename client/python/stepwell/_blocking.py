@@ -4,8 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from stepwell._client import CONNECT_TIMEOUT, RETRY_TIMEOUT, AsyncClient
-from stepwell._credentials import File
+from stepwell._client import AsyncClient
 from stepwell._pipeline import AsyncPendingStep, AsyncPipeline
 from stepwell._session import AsyncSession
 from stepwell._transport import BlockingTransport
@@ -47,6 +46,13 @@ def _wrapping(
         return wrap(_run(method(self._inner, *args, **kwargs)))
 
     return blocking
+
+
+def _with_arguments_of(
+    model: Callable[P, object],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, P], None]]:
+    """Shows the arguments of a class, to type checkers and to help(), as those of a constructor."""
+    return functools.wraps(vars(model)["__init__"])
 
 
 class PendingStep(_Blocking[AsyncPendingStep]):
@@ -112,34 +118,9 @@ class _UnsuspendingClient(AsyncClient):
 class Client(_Blocking[AsyncClient]):
     """A connection to a server, for any number of threads. The arguments are AsyncClient's."""
 
-    def __init__(
-        self,
-        address: str | None = None,
-        *,
-        token: str | None = None,
-        tls: bool = False,
-        tls_ca: File | None = None,
-        tls_client_cert: File | None = None,
-        tls_client_key: File | None = None,
-        tls_server_name: str | None = None,
-        insecure: bool = False,
-        connect_timeout: float = CONNECT_TIMEOUT,
-        retry_timeout: float = RETRY_TIMEOUT,
-    ) -> None:
-        super().__init__(
-            _UnsuspendingClient(
-                address,
-                token=token,
-                tls=tls,
-                tls_ca=tls_ca,
-                tls_client_cert=tls_client_cert,
-                tls_client_key=tls_client_key,
-                tls_server_name=tls_server_name,
-                insecure=insecure,
-                connect_timeout=connect_timeout,
-                retry_timeout=retry_timeout,
-            )
-        )
+    @_with_arguments_of(AsyncClient)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(_UnsuspendingClient(*args, **kwargs))
 
     create_session = _wrapping(AsyncClient.create_session, Session)
     open_session = _wrapping(AsyncClient.open_session, Session)

@@ -28,13 +28,10 @@ from stepwell._results import SessionSummary, read_summary
 from stepwell._runs import AsyncRuns
 from stepwell._session import AsyncSession, delete_incarnation, new_request_id
 from stepwell._tensors import describe_whole, items_of, to_arrays
-from stepwell._transport import AsyncioTransport, BlockingTransport
+from stepwell._transport import AsyncioTransport, Transport
 from stepwell._writing import Writer, get_session
 from stepwell.v1 import session_pb2
 from stepwell.v1 import session_service_pb2 as service
-
-CONNECT_TIMEOUT = 2.0
-RETRY_TIMEOUT = 60.0
 
 _DURABILITIES = {
     "every-step": session_pb2.DURABILITY_EVERY_STEP,
@@ -63,7 +60,7 @@ class AsyncClient(AsyncRuns):
     The token and the tls_ keywords default to $STEPWELL_TOKEN, $STEPWELL_TLS_CA and so on.
     """
 
-    _make_transport: ClassVar[type[AsyncioTransport | BlockingTransport]] = AsyncioTransport
+    _make_transport: ClassVar[type[Transport]] = AsyncioTransport
 
     def __init__(
         self,
@@ -76,8 +73,8 @@ class AsyncClient(AsyncRuns):
         tls_client_key: File | None = None,
         tls_server_name: str | None = None,
         insecure: bool = False,
-        connect_timeout: float = CONNECT_TIMEOUT,
-        retry_timeout: float = RETRY_TIMEOUT,
+        connect_timeout: float = 2,
+        retry_timeout: float = 60,
     ) -> None:
         address = address or os.environ.get("STEPWELL_SERVER") or "127.0.0.1:50051"
         credentials = make_credentials(

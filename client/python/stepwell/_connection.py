@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from stepwell._errors import Error, Unauthenticated, Unavailable, UsageError
 from stepwell._framing import Bytes, embed, frame, read_reply
-from stepwell._transport import Stream, Transport
+from stepwell._streams import Stream
+from stepwell._transport import Transport
 
 SESSION_SERVICE = "/stepwell.v1.SessionService/"
 

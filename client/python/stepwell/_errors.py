@@ -1,8 +1,6 @@
 """The exceptions of this package."""
 
-from collections.abc import Iterable
-
-from grpc import StatusCode
+from grpc import RpcError, StatusCode
 
 
 class Error(Exception):
@@ -144,10 +142,9 @@ _CLASSES_BY_REASON: dict[str, type[Error]] = {
 }
 
 
-def from_status(
-    code: StatusCode, message: str | None, trailers: Iterable[tuple[str, str]] | None
-) -> Error:
-    """The exception for a call that ended with this status."""
-    reason = next((value for key, value in trailers or () if key == "stepwell-reason"), "")
+def from_call(call: RpcError) -> Error:
+    """The exception for a call that failed."""
+    code, trailers = call.code(), call.trailing_metadata() or ()
+    reason = next((value for key, value in trailers if key == "stepwell-reason"), "")
     kind = _CLASSES_BY_REASON.get(reason) or _CLASSES.get(code, Error)
-    return kind(message or code.name, reason, code)
+    return kind(call.details() or code.name, reason, code)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepwell._errors import Error
-from stepwell._transport import Stream
+from stepwell._streams import Stream
 
 Bytes = NDArray[np.uint8]
 

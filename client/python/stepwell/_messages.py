@@ -100,6 +100,11 @@ def build_groups(
     return messages
 
 
+def optional(message: Any, name: str) -> Any | None:
+    """An optional number of a message."""
+    return getattr(message, name) if message.HasField(name) else None
+
+
 def read_schedule(optimizer: Optimizer) -> dict[str, Any] | None:
     fields = optimizer.schedule.ListFields()
     return {

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stepwell._errors import RepeatedStep, UsageError
-from stepwell._messages import Option, read_optimizer, read_schedule
+from stepwell._messages import Option, optional, read_optimizer, read_schedule
 from stepwell._tensors import FROM_WIRE
 from stepwell.v1 import session_pb2
 from stepwell.v1.session_service_pb2 import StepResponse
@@ -144,11 +144,6 @@ class SessionSummary:
     parameter_count: int
     bytes: int
     damaged: bool
-
-
-def optional(message: Any, name: str) -> Any | None:
-    """An optional number of a message."""
-    return getattr(message, name) if message.HasField(name) else None
 
 
 def read_info(session: session_pb2.Session) -> SessionInfo:

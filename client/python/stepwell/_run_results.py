@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from stepwell._messages import optional
 from stepwell.v1 import run_service_pb2 as service
 
 
@@ -63,8 +64,7 @@ class RunResult:
 
 
 def read_progress(message: service.RunProgress) -> Progress:
-    planned = message.planned_steps if message.HasField("planned_steps") else None
-    return Progress(message.step, planned, message.loss, message.seconds)
+    return Progress(message.step, optional(message, "planned_steps"), message.loss, message.seconds)
 
 
 def read_result(message: service.RunResult, chunks: Sequence[service.RunHistory]) -> RunResult:
@@ -85,11 +85,11 @@ def read_result(message: service.RunResult, chunks: Sequence[service.RunHistory]
         method=message.method,
         seconds=message.seconds,
         standard_errors=errors or None,
-        r_squared=message.r_squared if message.HasField("r_squared") else None,
+        r_squared=optional(message, "r_squared"),
         columns=list(message.columns),
         rows=message.rows,
         rows_skipped=message.rows_skipped,
-        session_step=message.session_step if message.HasField("session_step") else None,
+        session_step=optional(message, "session_step"),
         history=_read_history(names, chunks),
     )
 

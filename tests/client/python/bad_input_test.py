@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stepwell
-from stepwell._errors import from_status
+from stepwell._errors import from_call
 from stepwell.v1 import session_service_pb2 as service
 from stepwell.v1.tensor_pb2 import DTYPE_FLOAT64, Tensor
 
@@ -91,8 +91,7 @@ def test_what_the_package_cannot_send_is_refused_too(server, client, name, gradi
     request = service.StepRequest(session_id=name, gradients=gradients).SerializeToString()
     with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError) as failure:
         channel.unary_unary("/stepwell.v1.SessionService/Step")(request)
-    call = failure.value
-    error = from_status(call.code(), call.details(), call.trailing_metadata())
+    error = from_call(failure.value)
     assert isinstance(error, stepwell.InvalidArgument)
     assert '"x"' in str(error)
     assert error.reason == reason

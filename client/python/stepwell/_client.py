@@ -3,16 +3,15 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
 from stepwell._connection import Connection, Request
 from stepwell._conversation import call, exchange
-from stepwell._credentials import File, make_credentials
+from stepwell._credentials import make_credentials
 from stepwell._errors import Error
-from stepwell._files import read_file
+from stepwell._files import File, map_file
 from stepwell._initializers import Initializer, build_generated
 from stepwell._messages import (
     Group,
@@ -149,7 +148,7 @@ class AsyncClient(AsyncRuns):
             parameters=describe_whole(given, arrays),
             generated=generated,
             clipping=build(session_pb2.Clipping, norm=clip_norm, value=clip_value),
-            bounds={name: build_bounds(name, pair) for name, pair in (bounds or {}).items()},
+            bounds={name: build_bounds(name, pair) for name, pair in items_of(bounds or {})},
             settings=build(
                 session_pb2.SessionSettings,
                 durability=choose("durability", durability, _DURABILITIES),
@@ -171,12 +170,15 @@ class AsyncClient(AsyncRuns):
         """Returns an existing session."""
         return self._handle(await get_session(self._connection, session_id))
 
-    async def import_session(self, session_id: str, path: str | os.PathLike[str]) -> AsyncSession:
-        """Creates a session from an exported file. It continues with the same bits."""
+    async def import_session(self, session_id: str, path: File) -> AsyncSession:
+        """Creates a session from an exported file. It continues with the same bits.
+
+        The file is read as it is sent, so leave it unchanged until this returns.
+        """
         body = build(
             service.ImportSessionRequest, session_id=session_id, request_id=new_request_id()
         ).SerializeToString()
-        contents = await self._connection.transport.offload(lambda: read_file(Path(path)))
+        contents = await self._connection.transport.offload(map_file, path)
         request = Request(service.StreamRequest.IMPORT_SESSION_FIELD_NUMBER, body, [contents], True)
         response, _ = await exchange(self._connection, request, session_id)
         return self._handle(service.ImportSessionResponse.FromString(response).session)

@@ -4,17 +4,15 @@ import contextlib
 import os
 import re
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-import numpy as np
 from grpc import StatusCode
 from numpy.typing import NDArray
 
 from stepwell._errors import Error, Unauthenticated, Unavailable, UsageError
-from stepwell._framing import Bytes, embed, frame, read_reply
+from stepwell._framing import NO_PAYLOAD, Bytes, embed, frame, read_reply
 from stepwell._streams import Stream
 from stepwell._transport import Transport
 
@@ -51,6 +49,7 @@ class Request:
     payload: Sequence[NDArray[Any]] = ()
     changes: bool = False  # It is not a mere read.
     in_doubt: bool = False  # An attempt went unanswered, and may have made the change.
+    read: Callable[[Stream], Awaitable[tuple[bytes, Bytes]]] = read_reply  # For each attempt.
 
 
 class Line(Protocol):
@@ -58,7 +57,8 @@ class Line(Protocol):
 
     def send(self, request: Request) -> None: ...
 
-    async def receive(self) -> tuple[bytes, Bytes]: ...
+    async def receive(self, request: Request) -> tuple[bytes, Bytes]:
+        """Answers this request, which must be the oldest that is unanswered."""
 
     def release(self) -> None:
         """Gives up the line once every request is answered."""
@@ -71,15 +71,13 @@ class _UnaryLine:
     def __init__(self, transport: Transport, subject: str) -> None:
         self._transport = transport
         self._subject = subject
-        self._requests: deque[Request] = deque()
 
     def send(self, request: Request) -> None:
-        self._requests.append(request)
+        pass
 
-    async def receive(self) -> tuple[bytes, Bytes]:
-        request = self._requests.popleft()
+    async def receive(self, request: Request) -> tuple[bytes, Bytes]:
         reply = await self._transport.call(str(request.route), request.body, self._subject)
-        return reply, np.empty(0, np.uint8)
+        return reply, NO_PAYLOAD
 
     def release(self) -> None:
         pass
@@ -98,8 +96,8 @@ class _StreamLine:
     def send(self, request: Request) -> None:
         self.stream.send(frame(int(request.route), request.body, request.payload))
 
-    async def receive(self) -> tuple[bytes, Bytes]:
-        return await read_reply(self.stream)
+    async def receive(self, request: Request) -> tuple[bytes, Bytes]:
+        return await request.read(self.stream)
 
     def release(self) -> None:
         self._idle.append(self)

@@ -46,7 +46,7 @@ class Conversation:
         assert self._line is not None
         try:
             try:
-                reply = await self._line.receive()
+                reply = await self._line.receive(self._unanswered[0])
             except Error as error:
                 reply = await self._retry(error)
         except BaseException:
@@ -87,7 +87,7 @@ class Conversation:
             for request in self._unanswered:
                 self._line.send(request)
             try:
-                return await self._line.receive()
+                return await self._line.receive(self._unanswered[0])
             except Error as next_error:
                 error = next_error
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

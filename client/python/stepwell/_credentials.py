@@ -8,9 +8,8 @@ from pathlib import Path
 
 import grpc
 
-from stepwell._errors import FileError, InvalidArgument
-
-File = str | os.PathLike[str]
+from stepwell._errors import InvalidArgument
+from stepwell._files import File, file_errors
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,8 @@ def _or_variable(given: File | None, name: str) -> str:
 def _read_pem(given: File | None, name: str) -> bytes | None:
     if not (path := _or_variable(given, name)):
         return None
-    try:
+    with file_errors("read", path):
         text = Path(path).read_bytes()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
     if b"-----END " not in text:
         raise InvalidArgument(f"{path} is not a PEM file", "INVALID_OPTION")
     return text

@@ -41,7 +41,7 @@ async def prepare(connection: Connection, data: Data, model: service.Model | Non
     """With a model, only the columns that it reads are kept."""
     offload = connection.transport.offload
     if file := as_file(data):
-        return await offload(lambda: file_upload(file, model))
+        return await offload(file_upload, file, model)
     columns = columns_of(data)
     chosen = None
     if model is not None:
@@ -50,7 +50,7 @@ async def prepare(connection: Connection, data: Data, model: service.Model | Non
             connection, Request(RUN_SERVICE + "ChooseColumns", request.SerializeToString()), ""
         )
         chosen = service.ChooseColumnsResponse.FromString(reply).columns
-    return await offload(lambda: columns_upload(columns, chosen))
+    return await offload(columns_upload, columns, chosen)
 
 
 async def send(connection: Connection, data_set: DataSet) -> None:

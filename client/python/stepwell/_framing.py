@@ -4,7 +4,7 @@ Protobuf would copy each chunk twice more, so these two envelopes are framed her
 inside them is left to protobuf.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from stepwell._streams import Stream
 Bytes = NDArray[np.uint8]
 
 CHUNK_BYTES = 1 << 20
+NO_PAYLOAD: Bytes = np.empty(0, np.uint8)
 
 # gRPC copies each chunk through several short-lived buffers. Until glibc has seen a larger block
 # freed, it hands them back to the system every time, and faulting them in again doubles a step.
@@ -101,4 +102,20 @@ async def read_reply(stream: Stream) -> tuple[bytes, Bytes]:
             return response, payload
         filled = end
         chunk = _split(await stream.receive())[2]
-    raise Error(f"the server sent more than the {size} bytes that it announced", "INVALID_REPLY")
+    raise _too_long(size)
+
+
+async def pass_on_reply(stream: Stream, write: Callable[[memoryview], Awaitable[object]]) -> bytes:
+    """As read_reply, but each chunk of the payload is written as it comes, and not kept."""
+    response, size, chunk = _split(await stream.receive())
+    written = 0
+    while (written := written + len(chunk)) <= size:
+        await write(chunk)
+        if written == size:
+            return response
+        chunk = _split(await stream.receive())[2]
+    raise _too_long(size)
+
+
+def _too_long(size: int) -> Error:
+    return Error(f"the server sent more than the {size} bytes that it announced", "INVALID_REPLY")

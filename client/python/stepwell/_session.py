@@ -1,9 +1,8 @@
 """A handle on one session."""
 
-import os
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
-from pathlib import Path
+from contextlib import closing
 from typing import Any
 
 from google.protobuf.message import Message
@@ -12,11 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from stepwell._connection import SESSION_SERVICE, Connection, Request
 from stepwell._conversation import call, exchange
 from stepwell._errors import InvalidArgument, NotFound, OutcomeUnknown
-from stepwell._files import replace_file
+from stepwell._files import Draft, File, file_errors
+from stepwell._framing import NO_PAYLOAD, Bytes, pass_on_reply
 from stepwell._messages import Option, Schedule, build, build_optimizer, read_optimizer
 from stepwell._pipeline import AsyncPipeline
 from stepwell._results import Reading, SessionInfo, Snapshot, StepResult, read_info
 from stepwell._steps import Gradients, GroupOptions, Reply, StepCodec, encode_controls
+from stepwell._streams import Stream
 from stepwell._tensors import FROM_WIRE, Layout, build_rows, describe_whole, items_of, to_arrays
 from stepwell._writing import Change, Target, Writer, chosen_writer, write
 from stepwell.v1 import session_pb2, tensor_pb2
@@ -211,12 +212,20 @@ class AsyncSession:
         request = Request(SESSION_SERVICE + "ResetState", body)
         await write(self._target, Change(request, service.ResetStateRequest.WRITE_ID_FIELD_NUMBER))
 
-    async def export(self, path: str | os.PathLike[str]) -> int:
+    async def export(self, path: File) -> int:
         """Writes the session as a safetensors file, atomically. Returns the step that it holds."""
+        offload = self._connection.transport.offload
+
+        async def save(stream: Stream) -> tuple[bytes, Bytes]:
+            draft.file.seek(0)
+            response = await pass_on_reply(stream, lambda chunk: offload(draft.file.write, chunk))
+            return response, NO_PAYLOAD
+
         body = self._body(service.ExportSessionRequest)
-        request = Request(service.StreamRequest.EXPORT_SESSION_FIELD_NUMBER, body)
-        response, contents = await exchange(self._connection, request, self.session_id)
-        await self._connection.transport.offload(lambda: replace_file(Path(path), contents))
+        request = Request(service.StreamRequest.EXPORT_SESSION_FIELD_NUMBER, body, read=save)
+        with file_errors("write", path), closing(Draft(path)) as draft:
+            response, _ = await exchange(self._connection, request, self.session_id)
+            await offload(draft.publish)
         return service.ExportSessionResponse.FromString(response).step
 
     async def clone(self, new_session_id: str) -> "AsyncSession":

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from stepwell._errors import FileError, InvalidArgument
+from stepwell._errors import InvalidArgument
+from stepwell._files import File, map_file
 from stepwell._messages import build
 from stepwell.v1 import run_service_pb2 as service
 
@@ -24,13 +25,13 @@ class Columns(Protocol):
 class CsvFile:
     """A file, with what cannot be told from it. The server reads it as the command line would."""
 
-    path: str | os.PathLike[str]
+    path: File
     delimiter: str | None = None
     decimal: str | None = None
     na: Sequence[str] = ()
 
 
-Data = Columns | CsvFile | str | os.PathLike[str]
+Data = Columns | CsvFile | File
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,10 @@ def as_file(data: Data) -> CsvFile | None:
 
 
 def file_upload(file: CsvFile, model: service.Model | None) -> Upload:
-    path = Path(file.path)
-    try:
-        # Mapped, so that a file larger than memory streams through.
-        mapped = path.is_file() and path.stat().st_size > 0
-        contents = np.memmap(path, mode="r") if mapped else np.frombuffer(path.read_bytes(), "u1")
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    contents = map_file(file.path)
     layout = build(
         service.CsvLayout,
-        source=os.fsencode(path.name).decode(errors="replace"),
+        source=os.fsencode(Path(file.path).name).decode(errors="replace"),
         delimiter=file.delimiter,
         decimal=file.decimal,
         missing_marks=[file.na] if isinstance(file.na, str) else [str(mark) for mark in file.na],

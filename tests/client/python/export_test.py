@@ -1,5 +1,6 @@
 import json
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -61,6 +62,35 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(session, tmp_path,
     with pytest.raises(stepwell.FileError, match="file: No space"):
         session.export(tmp_path / "file")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_large_file_passes_through_without_being_held(client, name, tmp_path):
+    session = client.create_session(name, {"w": stepwell.Normal(4_000_000)}, "sgd")
+    tracemalloc.start()
+    try:
+        session.export(tmp_path / "file")
+        copy = client.import_session(name + "-import", tmp_path / "file")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < (tmp_path / "file").stat().st_size / 3
+    assert np.array_equal(copy.parameters()["w"], session.parameters()["w"])
+
+
+def test_an_export_that_is_cut_begins_its_file_again(relay, client, name, tmp_path):
+    session = client.create_session(name, {"w": stepwell.Normal(500_000)}, "sgd")
+    relay.lose_reply("Stream", after=3, then=lambda: session.step({"w": np.ones(500_000)}))
+    with stepwell.Client(relay.address) as relayed:
+        assert relayed.open_session(name).export(tmp_path / "file") == 1
+    copy = client.import_session(name + "-import", tmp_path / "file")
+    assert np.array_equal(copy.parameters()["w"], session.parameters()["w"])
+
+
+def test_a_refused_export_leaves_nothing(session, tmp_path):
+    session.delete()
+    with pytest.raises(stepwell.NotFound):
+        session.export(tmp_path / "file")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_private_file_stays_private(session, tmp_path):

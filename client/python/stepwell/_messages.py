@@ -19,18 +19,21 @@ Option = float | bool | str
 Schedule = Mapping[str, Any]
 Group = Mapping[str, Any]
 
+_BAD_VALUE = (TypeError, ValueError, OverflowError)
+
 
 def build(message_type: type[M], /, **fields: Any) -> M:
     """Makes a message. A field given as None is left out."""
-    message = message_type()
-    for name, value in fields.items():
-        if value is None:
-            continue
-        try:
-            message.MergeFrom(message_type(**{name: value}))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InvalidArgument(f"{name} cannot be {value!r:.100}: {error!s:.200}") from None
-    return message
+    try:
+        return message_type(**fields)
+    except _BAD_VALUE as failure:
+        # Protobuf does not say which field it refused.
+        for name, value in fields.items():
+            try:
+                message_type(**{name: value})
+            except _BAD_VALUE as error:
+                raise InvalidArgument(f"{name} cannot be {value!r:.100}: {error!s:.200}") from None
+        raise InvalidArgument(f"{failure!s:.200}") from None
 
 
 def choose(keyword: str, name: object, choices: Mapping[str, T]) -> T:

@@ -18,7 +18,7 @@ from stepwell._pipeline import AsyncPipeline
 from stepwell._results import Reading, SessionInfo, Snapshot, StepResult, read_info
 from stepwell._steps import Gradients, GroupOptions, Reply, StepCodec, encode_controls
 from stepwell._streams import Stream
-from stepwell._tensors import FROM_WIRE, Layout, build_rows, describe_whole, items_of, to_arrays
+from stepwell._tensors import FROM_WIRE, Layout, describe_whole, fill_rows, items_of, to_arrays
 from stepwell._writing import Change, Target, Writer, chosen_writer, write
 from stepwell.v1 import session_pb2, tensor_pb2
 from stepwell.v1 import session_service_pb2 as service
@@ -264,17 +264,20 @@ class AsyncSession:
         after_step: int | None = None,
         timeout: float | None = None,
     ) -> Snapshot:
-        chosen = {name: build_rows(name, indices) for name, indices in items_of(rows or {})}
-        body = self._body(
+        chosen = dict(items_of(rows or {}))
+        read = build(
             service.ReadSessionRequest,
+            session_id=self.session_id,
+            incarnation=self.incarnation,
             names=[*names, *(name for name in chosen if name not in names)],
-            rows=chosen,
             after_step=after_step,
             wait_seconds=timeout,
             contents=contents,
             encoding=tensor_pb2.ENCODING_PAYLOAD,
         )
-        request = Request(service.StreamRequest.READ_SESSION_FIELD_NUMBER, body)
+        for name, indices in chosen.items():
+            fill_rows(read.rows[name], name, indices)
+        request = Request(service.StreamRequest.READ_SESSION_FIELD_NUMBER, read.SerializeToString())
         message, payload = await exchange(self._connection, request, self.session_id)
         response = service.ReadSessionResponse.FromString(message)
         self._target.saw(response.step)

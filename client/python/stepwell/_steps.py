@@ -21,8 +21,8 @@ from stepwell._tensors import (
     Dtypes,
     Layout,
     Rows,
-    build_rows,
     describe,
+    fill_rows,
     narrow,
     to_arrays,
     wire_dtype,
@@ -111,7 +111,7 @@ class StepCodec:
             )
             for tensor, gradient in zip(request.gradients, gradients.values(), strict=True):
                 if isinstance(gradient, Rows):
-                    tensor.rows.CopyFrom(build_rows(tensor.name, gradient.indices))
+                    fill_rows(tensor.rows, tensor.name, gradient.indices)
             # A round's reply also has the tensors that only other workers sent.
             plan = Plan(request.SerializeToString(), reply, not sparse and not self._worker)
             if not sparse:

@@ -45,11 +45,14 @@ class Rows:
     values: Any
 
 
-def build_rows(name: str, indices: ArrayLike) -> tensor_pb2.Rows:
+def fill_rows(rows: tensor_pb2.Rows, name: str, indices: ArrayLike) -> None:
+    """In place, since each copy of the message costs as much as filling it."""
     try:
         array = np.asarray(indices)
         if array.ndim == 1 and (array.dtype.kind in "iu" or array.size == 0):
-            return tensor_pb2.Rows(indices=array.tolist())
+            rows.SetInParent()
+            rows.indices.extend(array.tolist())
+            return
     except (TypeError, ValueError, RuntimeError):
         pass
     message = f'the rows of "{name}" must be a vector of 64-bit integers; got {indices!r:.100}'
@@ -143,9 +146,9 @@ class Layout:
         self._usable_in_place = True
         offset = 0
         for tensor in tensors:
-            shape, dtype = tuple(tensor.shape), FROM_WIRE[tensor.dtype]
+            shape, dtype = tuple(tensor.shape[:]), FROM_WIRE[tensor.dtype]
             if tensor.HasField("rows"):
-                self._rows[len(self.names)] = np.array(tensor.rows.indices[:], np.int64)
+                self._rows[len(self.names)] = np.fromiter(tensor.rows.indices, np.int64)
             self.names.append(tensor.name)
             self._places.append((shape, dtype, offset))
             if dtype is _BFLOAT16 or offset % dtype.itemsize:

@@ -6,13 +6,9 @@ ARG MICROMAMBA=mambaorg/micromamba:2
 FROM $MICROMAMBA AS micromamba
 
 FROM $BASE AS build
-RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get upgrade --yes \
-    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ccache cmake g++ ninja-build pkg-config \
-        libeigen3-dev libhwy-dev libtbb-dev \
-        libcli11-dev libevent-dev libspdlog-dev nlohmann-json3-dev prometheus-cpp-dev \
-        libfast-float-dev libpq-dev libsqlite3-dev libxxhash-dev zlib1g-dev \
+COPY docker/debian-packages.txt /tmp/
+RUN export DEBIAN_FRONTEND=noninteractive && apt-get update && apt-get upgrade --yes \
+    && xargs apt-get install --yes --no-install-recommends </tmp/debian-packages.txt \
     && rm -r /var/lib/apt/lists/*
 
 # Debian's gRPC has unpatched denial-of-service faults. This one brings protobuf, Abseil and OpenSSL.
@@ -24,18 +20,20 @@ RUN micromamba create --yes --prefix /opt/stepwell/grpc --override-channels --ch
 
 WORKDIR /src
 COPY . .
-ARG LAUNCHER=ccache
 # The linker's flags find the newer libstdc++ that gRPC needs.
 RUN --mount=type=cache,target=/var/cache/ccache \
-    export CCACHE_DIR=/var/cache/ccache CCACHE_BASEDIR=/src \
+    export CCACHE_DIR=/var/cache/ccache \
     && cmake -B build/image -G Ninja -DSTEPWELL_TESTS=OFF -DCMAKE_PREFIX_PATH=/opt/stepwell/grpc \
         -DCMAKE_EXE_LINKER_FLAGS="-L/opt/stepwell/grpc/lib -Wl,-rpath,/opt/stepwell/grpc/lib" \
-        -DCMAKE_CXX_COMPILER_LAUNCHER="$LAUNCHER" \
+        -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     && cmake --build build/image --parallel "$(nproc)" --target stepwell stepwell-server
 RUN docker/gather.sh /image build/image/bin/stepwell build/image/bin/stepwell-server && mkdir /data
 
 FROM scratch
 COPY --from=build /image /
+# The public authorities, where gRPC looks for them. libpq takes them only if a URL's sslrootcert
+# names them: with PGSSLROOTCERT set, it would refuse a private database even under sslmode=require.
+COPY --from=build /opt/stepwell/grpc/ssl/cacert.pem /etc/ssl/certs/ca-certificates.crt
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
 # The store is /data/stepwell. Nothing outside the volume is written, temporary files included.

@@ -1,16 +1,33 @@
 #!/usr/bin/env bash
-# Fills the folder ROOT with these programs and the libraries that they load, all stripped.
-# Usage: gather.sh ROOT PROGRAM...
+# Fills the folder ROOT with these programs, the libraries that they load, and the licences of both.
+# Usage, from the root of the repository: gather.sh ROOT PROGRAM...
 set -euo pipefail
 root=$1
 shift
 
-libraries=$(ldd "$@")
-if grep 'not found' <<<"$libraries"; then exit 1; fi
+loaded=$(ldd "$@")
+if grep 'not found' <<<"$loaded"; then exit 1; fi
+libraries=$(grep --only-matching --perl-regexp '/\S+(?= \(0x)' <<<"$loaded" | sort --unique)
 
 install -D --strip --target-directory "$root/usr/bin" "$@"
 # Each library keeps its path, so the loader chooses between Debian's and conda-forge's as it did.
-grep --only-matching --perl-regexp '/\S+(?= \(0x)' <<<"$libraries" | sort --unique |
-  while read -r library; do
-    install -D --strip "$library" "$root$library"
-  done
+for library in $libraries; do
+  install -D --strip "$library" "$root$library"
+done
+
+licences=$root/usr/share/licenses
+install -D --mode 644 --target-directory "$licences/stepwell" LICENSE
+
+# From Debian: the libraries' packages, and those whose headers are compiled in.
+owners=$(sed --quiet '\|^/opt/|!s|.*/|*/|p' <<<"$libraries" | xargs dpkg --search | cut -d: -f1)
+for package in $owners $(grep --only-matching '\S*-dev' docker/debian-packages.txt); do
+  install -D --mode 644 --target-directory "$licences/$package" "/usr/share/doc/$package/copyright"
+done
+cp --recursive /usr/share/common-licenses "$root/usr/share"
+
+# From conda-forge, whose records say where each package was unpacked. GCC's install their own.
+cp --recursive /opt/stepwell/grpc/share/licenses/* "$licences"
+grep --no-filename --only-matching --perl-regexp '"extracted_package_dir": "\K[^"]+' \
+  /opt/stepwell/grpc/conda-meta/*.json | while read -r package; do
+  [[ ! -d $package/info/licenses ]] || cp --recursive "$package/info/licenses" "$licences/${package##*/}"
+done

@@ -8,6 +8,10 @@ from pathlib import Path
 
 from programs import run
 
+import stepwell
+
+ADDRESS = "127.0.0.1:50051"
+AUTHORITIES = "etc/ssl/certs/ca-certificates.crt"
 CONFINE = """
 mount --bind -o ro "$1" "$1" && mount --bind "$2" "$1/data" && mount -t proc proc "$1/proc" &&
 mount --rbind /dev "$1/dev" && mount --bind /etc/hosts "$1/etc/hosts" && shift 2 && exec "$@"
@@ -16,9 +20,8 @@ mount --rbind /dev "$1/dev" && mount --bind /etc/hosts "$1/etc/hosts" && shift 2
 
 class Image:
     def __init__(self, name):
-        self.config = json.loads(run("buildah", "inspect", "--type=image", name))["Docker"][
-            "config"
-        ]
+        description = json.loads(run("buildah", "inspect", "--type=image", name))
+        self.config = description["Docker"]["config"]
         self._container = run("buildah", "from", "--pull-never", name).strip()
         self.root = Path(run("buildah", "mount", self._container).strip())
         self.files = [path for path in self.root.rglob("*") if path.is_file()]
@@ -63,3 +66,8 @@ class Container:
             assert self._process.wait(timeout=10) == 0
         finally:
             self._process.kill()
+
+
+def client_of(volume, address=ADDRESS):
+    token = (volume / "credentials/tokens").read_text().strip()
+    return stepwell.Client(address, token=token, tls_ca=volume / "credentials/tls.crt")

@@ -1,46 +1,34 @@
-"""Checks the image "stepwell". They need root, so only ./dev image runs them."""
+"""What the image holds, and one container of it."""
 
 import json
 import re
 import shutil
-import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from container import Container, Image
-from logged_server import eventually
+from container import ADDRESS, AUTHORITIES, Container, client_of
 from programs import BIN, ROOT, run, run_python
 
 import stepwell
 
 EXAMPLES = ROOT / "client/examples"
-ADDRESS = "127.0.0.1:50051"
-
-
-@pytest.fixture(scope="module")
-def image():
-    image = Image("stepwell")
-    yield image
-    image.remove()
-
-
-@pytest.fixture
-def volume(image, tmp_path):
-    return image.make_volume(tmp_path / "volume")
-
-
-def client_of(volume, address=ADDRESS):
-    token = (volume / "credentials/tokens").read_text().strip()
-    return stepwell.Client(address, token=token, tls_ca=volume / "credentials/tls.crt")
 
 
 def test_it_holds_two_programs_and_their_libraries_in_under_120_mb(image):
-    others = {path.name for path in image.files if not re.search(r"\.so(\.|$)", path.name)}
+    code = [path for path in image.files if not path.is_relative_to(image.root / "usr/share")]
+    code.remove(image.root / AUTHORITIES)
+    others = {path.name for path in code if not re.search(r"\.so(\.|$)", path.name)}
     assert others == {"stepwell", "stepwell-server"}
-    assert ".symtab" not in run("readelf", "--sections", "--wide", *image.files)
+    assert ".symtab" not in run("readelf", "--sections", "--wide", *code)
     assert sum(path.stat().st_size for path in image.files) < 120e6
+
+
+@pytest.mark.parametrize(
+    "package", ["stepwell", "libc6", "libpq5", "libeigen3-dev", "libgrpc-*", "libstdc++"]
+)
+def test_it_holds_the_licence_of(image, package):
+    assert list(image.root.glob(f"usr/share/licenses/{package}/*"))
 
 
 def test_it_ships_one_grpc_and_one_openssl_both_from_conda_forge(image):
@@ -107,30 +95,3 @@ def test_a_backup_made_while_it_serves_can_be_served(image, volume):
 def test_its_command_line_runs_a_private_server(image, volume):
     output = run(*image.command(volume, "stepwell", "minimize", "(x-2)^2", "--start=x=0", "--json"))
     assert json.loads(output)["parameters"]["x"] == pytest.approx(2)
-
-
-@pytest.fixture
-def postgres():
-    with tempfile.TemporaryDirectory() as folder:
-        script = ROOT / "tests/support/postgres.sh"
-        with subprocess.Popen([script, BIN.parent / "postgres", folder, "5432"]) as process:
-            eventually(lambda: subprocess.run(["pg_isready", "--host=127.0.0.1"]).returncode == 0)
-            yield process
-            process.send_signal(signal.SIGINT)
-
-
-def test_replicas_share_postgresql_and_outlive_it(image, volume, postgres):
-    shared = {"STEPWELL_STORE": "postgresql://postgres@localhost", "PGPASSWORD": "open-sesame"}
-    other = "127.0.0.1:50052"
-    ready = image.command(volume, "stepwell", "health")
-    with (
-        Container(image, volume, **shared),
-        Container(image, volume, **shared, STEPWELL_LISTEN=other),
-        client_of(volume) as first,
-        client_of(volume, other) as second,
-    ):
-        first.create_session("s", {"x": [0.0]}, "sgd").step({"x": [1.0]})
-        assert second.open_session("s").step({"x": [1.0]}).step == 2
-        postgres.send_signal(signal.SIGINT)
-        eventually(lambda: subprocess.run(ready).returncode == 1)
-        run(*ready, "--live")

@@ -31,23 +31,7 @@ if(STEPWELL_SANITIZE)
   add_link_options(-fsanitize=${STEPWELL_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(hwy CONFIG REQUIRED)
-find_package(TBB CONFIG REQUIRED)
-if(STEPWELL_SERVICE)
-  # Newer protobuf ships a config file that its module does not replace; Debian 12 has none.
-  find_package(Protobuf CONFIG QUIET)
-  if(NOT Protobuf_FOUND)
-    find_package(Protobuf MODULE REQUIRED)
-  endif()
-  find_package(gRPC CONFIG REQUIRED)
-  pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-  find_package(CLI11 CONFIG REQUIRED)
-  find_package(nlohmann_json CONFIG REQUIRED)
-  find_package(spdlog CONFIG REQUIRED)
-endif()
+include(cmake/dependencies.cmake)
 
 # Makes the current folder's sources, main.cc aside, the library stepwell::NAME.
 # The remaining arguments are what it links.

@@ -1,5 +1,4 @@
-find_package(GTest CONFIG REQUIRED)
-find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
 
 # Makes the current folder's sources the test program NAME_test, labelled NAME.
 # The remaining arguments are what it links.
@@ -11,7 +10,6 @@ function(stepwell_test name)
   target_link_libraries(${name}_test PRIVATE stepwell::support GTest::gmock_main ${ARGN})
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
-include(GoogleTest)
 
 add_subdirectory(support)
 add_subdirectory(core)

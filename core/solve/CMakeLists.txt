@@ -1,5 +1,3 @@
-find_package(Eigen3 CONFIG REQUIRED)
-
 stepwell_library(solve stepwell::formula stepwell::optimizer absl::int128 TBB::tbb)
 target_link_libraries(stepwell_solve PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 # Highway compiles these once for each target, by including them again.

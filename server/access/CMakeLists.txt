@@ -1,3 +1,2 @@
-find_package(OpenSSL 3 REQUIRED)
 stepwell_library(access stepwell::async stepwell::wire absl::flat_hash_map OpenSSL::SSL
                  spdlog::spdlog)

@@ -1,5 +1,3 @@
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_openssl libevent_pthreads)
 stepwell_library(monitor stepwell::access stepwell::store nlohmann_json::nlohmann_json PkgConfig::prometheus
                  PkgConfig::libevent)
 # Newer gRPC and protobuf log through Abseil.

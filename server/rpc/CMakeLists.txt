@@ -1,2 +1,1 @@
-find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 stepwell_library(rpc stepwell::namespaces stepwell::runs stepwell::wire ${GRPC_REFLECTION})

@@ -1,4 +1,3 @@
-pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 stepwell_library(store stepwell::error absl::cleanup absl::time PkgConfig::sqlite PkgConfig::xxhash
                  Threads::Threads)
 add_subdirectory(postgres)

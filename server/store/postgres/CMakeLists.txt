@@ -1,2 +1,1 @@
-pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 stepwell_library(postgres stepwell::store PkgConfig::libpq)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "core/optimizer/pieces.h"
@@ -17,9 +18,24 @@ GradientSum::GradientSum(const Parameter& parameter, std::vector<Term> terms)
       sources_.push_back({rows[index], term, index});
     }
   }
-  std::ranges::stable_sort(sources_, {}, &Source::row);
+  SortSourcesByRow();
   for (const Source& source : sources_) {
     if (rows_.empty() || rows_.back() != source.row) rows_.push_back(source.row);
+  }
+}
+
+// A stable radix sort. Comparing random rows mispredicts so often that it took a third of a step.
+void GradientSum::SortSourcesByRow() {
+  uint64_t used_bits = 0;
+  for (const Source& source : sources_) used_bits |= source.row;
+  std::vector<Source> sorted(sources_.size());
+  for (int shift = 0; used_bits != 0; shift += 8, used_bits >>= 8) {
+    const auto digit = [shift](const Source& source) { return source.row >> shift & 0xFF; };
+    std::array<size_t, 257> starts{};
+    for (const Source& source : sources_) ++starts[digit(source) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const Source& source : sources_) sorted[starts[digit(source)]++] = source;
+    sources_.swap(sorted);
   }
 }
 

@@ -35,6 +35,7 @@ class GradientSum {
     uint32_t index;
   };
 
+  void SortSourcesByRow();
   // Sums columns `begin` to `end` of some sources, whose rows are `width` long, into one row.
   void SumRow(std::span<const Source> sources, size_t width, size_t begin, size_t end,
               std::byte* row) const;

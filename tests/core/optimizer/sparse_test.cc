@@ -16,6 +16,21 @@ TEST(SparseStep, SumsRepeatedRowsFirstAndLeavesTheOthers) {
   EXPECT_THAT(SlotOf<double>(optimizer, "s"), ElementsAre(0, 0, 0, 4, 0));
 }
 
+TEST(SparseStep, SumsEachRowOfALongTableInTheOrderGiven) {
+  std::vector<double> expected(70'000);
+  ASSERT_OK_AND_ASSIGN(Optimizer optimizer,
+                       Optimizer::Create({"sgd", {{"lr", 1.0}}}, {{"w", expected}}));
+  const std::vector<double> gradient = RandomValues<double>(1000, 0);
+  const Rows few = {65'537, 1, 256, 69'999, 257, 65'536, 0};
+  Rows rows;
+  for (const double value : gradient) {
+    rows.push_back(few[rows.size() % few.size()]);
+    expected[rows.back()] -= value;
+  }
+  ASSERT_OK(optimizer.Step({TensorView("w", gradient).WithRows(rows)}));
+  EXPECT_TRUE(std::ranges::equal(optimizer.Values<double>("w"), expected));
+}
+
 TEST(SparseStep, GivesTouchedRowsTheBitsOfADenseStep) {
   for (const OptimizerSpec& spec : RuleVariants()) {
     for (const int64_t width : {1, 7, 2500}) {

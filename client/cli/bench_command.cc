@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <latch>
 #include <random>
 #include <thread>
@@ -10,7 +8,10 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/command.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/flags.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/private_server.h"
+#include "client/cli/rule_flags.h"
 #include "client/cpp/client.h"
 #include "core/error/error.h"
 #include "nlohmann/json.hpp"
@@ -20,13 +21,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::atomic<bool> bench_interrupted = false;
-
 struct BenchFlags {
   size_t size = 0;
   size_t tensors = 1;
   std::string optimizer = "adadelta";
-  std::string durability = "every-step";
+  v1::Durability durability{};
   int clients = 1;
   double seconds = 1.5;
 };
@@ -56,7 +55,7 @@ Timings TimeSteps(const absl::StatusOr<Session>& session, const std::vector<Grad
   ready.arrive_and_wait();
   timings.begin = timings.end = Clock::now();
   const auto stop = timings.begin + std::chrono::duration<double>(seconds);
-  while (timings.status.ok() && !bench_interrupted &&
+  while (timings.status.ok() && !Interrupted() &&
          (timings.microseconds.size() < 5 || timings.end < stop)) {
     const Clock::time_point start = Clock::now();
     timings.status =
@@ -96,12 +95,11 @@ absl::Status PrintTimings(const std::vector<Timings>& clients, bool json) {
 
 absl::StatusOr<int> Bench(const BenchFlags& flags, const Invocation& invocation) {
   STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, ParseOptimizer(flags.optimizer, {}));
-  STEPWELL_ASSIGN_OR_RETURN(const v1::Durability durability, ParseDurability(flags.durability));
   SessionOptions options;
-  options.settings.set_durability(durability);
+  options.settings.set_durability(flags.durability);
   // In case this process is killed before it deletes its sessions.
   options.settings.set_expire_after_seconds(3600);
-  std::signal(SIGINT, [](int) { bench_interrupted = true; });
+  CatchOneInterrupt();
   STEPWELL_ASSIGN_OR_RETURN(
       const auto server,
       ServerForCommand::Open(invocation, ServerForCommand::Transport::kLoopbackTcp));
@@ -151,12 +149,12 @@ void AddBenchCommand(CLI::App& app, Invocation& invocation) {
                  [flags, &invocation] { return Bench(*flags, invocation); });
   bench.add_option("--size", flags->size, "The parameters in each session")
       ->required()
-      ->check(CLI::Range(size_t{1}, size_t{1} << 34));
+      ->check(CLI::Range(size_t{1}, size_t{1} << 34).description(""));
   bench.option_defaults()->always_capture_default();
   bench.add_option("--tensors", flags->tensors, "The tensors that they are split into")
       ->check(CLI::Range(size_t{1}, kMaxTensors));
-  bench.add_option("--optimizer", flags->optimizer, "The rule");
-  bench.add_option("--durability", flags->durability, "every-step or checkpoint");
+  bench.add_option("--optimizer", flags->optimizer, "The update rule")->type_name(RuleChoices());
+  AddDurabilityFlag(bench, flags->durability);
   bench.add_option("--clients", flags->clients, "Each has a connection and a session")
       ->check(CLI::Range(1, 10'000));
   bench.add_option("--seconds", flags->seconds, "How long to step for")

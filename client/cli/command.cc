@@ -12,8 +12,6 @@
 namespace stepwell::cli {
 namespace {
 
-constexpr char kConnecting[] = "Connecting";
-
 std::string FirstToken(const std::string& path) {
   std::ifstream file(path);
   for (std::string word; file >> word; std::getline(file, word)) {
@@ -27,41 +25,37 @@ std::string FirstToken(const std::string& path) {
 CLI::App& AddCommand(CLI::App& parent, Invocation& invocation, const std::string& name,
                      const std::string& description, Action action) {
   CLI::App& command = *parent.add_subcommand(name, description);
-  AddSharedFlags(command, invocation);
-  if (action)
+  command.fallthrough();
+  command.footer("Every command takes --json, --server and more; see stepwell --help.");
+  if (action) {
     command.callback([&invocation, action = std::move(action)] { invocation.action = action; });
+  }
   return command;
 }
 
 void AddSharedFlags(CLI::App& app, Invocation& invocation) {
-  const auto add = [&app](const std::string& flag, auto& value, const std::string& description,
-                          const std::string& variable) {
-    CLI::Option* option = app.add_option(flag, value, description)->group(kConnecting);
-    // Only at the top, so that the flag wins wherever it is typed.
-    if (app.get_parent() == nullptr) option->envname("STEPWELL_" + variable);
+  app.add_flag("--json", invocation.json, "Print the result as JSON");
+  app.option_defaults()->group("Connecting")->take_last();
+  const auto add = [&app](const std::string& flag, const std::string& form, auto& value,
+                          const std::string& variable, const std::string& description) {
+    app.add_option(flag, value, description)->type_name(form)->envname("STEPWELL_" + variable);
   };
   ClientOptions& client = invocation.client;
-  add("--server", invocation.server, "HOST:PORT or unix:PATH", "SERVER");
-  add("--token", client.token, "Other users can see a flag, but not the variable", "TOKEN");
+  add("--server", "ADDRESS", invocation.server, "SERVER", "HOST:PORT or unix:PATH");
+  add("--token", "TOKEN", client.token, "TOKEN",
+      "Other users can see a flag, but not the variable");
   app.add_option_function<std::string>(
          "--token-file", [&client](const std::string& path) { client.token = FirstToken(path); },
          "A file whose first word is the token")
-      ->group(kConnecting);
-  app.add_flag("--tls", client.tls, "Use TLS, trusting the system's authorities")
-      ->group(kConnecting);
-  add("--tls-ca", client.tls_ca, "Use TLS, trusting these authorities", "TLS_CA");
-  add("--tls-client-cert", client.tls_client_cert, "For mutual TLS", "TLS_CLIENT_CERT");
-  add("--tls-client-key", client.tls_client_key, "Its private key", "TLS_CLIENT_KEY");
-  add("--tls-server-name", client.tls_server_name, "The name in the server's certificate",
-      "TLS_SERVER_NAME");
-  app.add_flag("--insecure", client.insecure, "Send the token beyond loopback without TLS")
-      ->group(kConnecting);
-  app.add_flag("--json", invocation.json, "Print the result as JSON");
-}
-
-CLI::Option* AddListFlag(CLI::App& command, const std::string& name,
-                         std::vector<std::string>& values, const std::string& description) {
-  return command.add_option(name, values, description)->allow_extra_args(false);
+      ->type_name("FILE");
+  app.add_flag("--tls", client.tls, "Use TLS, trusting the system's authorities");
+  add("--tls-ca", "FILE", client.tls_ca, "TLS_CA", "Use TLS, trusting these authorities");
+  add("--tls-client-cert", "FILE", client.tls_client_cert, "TLS_CLIENT_CERT", "For mutual TLS");
+  add("--tls-client-key", "FILE", client.tls_client_key, "TLS_CLIENT_KEY", "Its private key");
+  add("--tls-server-name", "NAME", client.tls_server_name, "TLS_SERVER_NAME",
+      "The name in the server's certificate");
+  app.add_flag("--insecure", client.insecure, "Send the token beyond loopback without TLS");
+  *app.option_defaults() = CLI::OptionDefaults();
 }
 
 void PrintJson(const nlohmann::ordered_json& value) {

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/cpp/connection.h"
@@ -11,7 +10,6 @@
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
-class Option;
 }  // namespace CLI
 
 namespace stepwell::cli {
@@ -21,8 +19,8 @@ inline constexpr int kExitError = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitNotConverged = 3;
 
-// A flag's value is wrong in a way that the parser cannot see. It exits with kExitUsage.
-inline constexpr Reason kUsage{absl::StatusCode::kInvalidArgument, "USAGE"};
+// Every option that we or the server find fault with was typed as a flag. It exits with kExitUsage.
+inline constexpr Reason kUsage = reason::kInvalidOption;
 
 // Does a command's work, and returns the exit status.
 using Action = std::function<absl::StatusOr<int>()>;
@@ -38,15 +36,12 @@ struct Invocation {
   Action action;
 };
 
-// Adds a command that takes the shared flags, and that runs `action` if it is the one typed.
+// Adds a command that runs `action` if it is the one typed.
 CLI::App& AddCommand(CLI::App& parent, Invocation& invocation, const std::string& name,
                      const std::string& description, Action action);
 
+// They may be typed before or after any command.
 void AddSharedFlags(CLI::App& app, Invocation& invocation);
-
-// A flag that may be repeated, and that takes one word each time.
-CLI::Option* AddListFlag(CLI::App& command, const std::string& name,
-                         std::vector<std::string>& values, const std::string& description);
 
 // Prints one line.
 void PrintJson(const nlohmann::ordered_json& value);
@@ -55,5 +50,6 @@ void AddRunCommands(CLI::App& app, Invocation& invocation);
 void AddSessionsCommands(CLI::App& app, Invocation& invocation);
 void AddHealthCommand(CLI::App& app, Invocation& invocation);
 void AddBenchCommand(CLI::App& app, Invocation& invocation);
+void AddCompletionCommand(CLI::App& app, Invocation& invocation);
 
 }  // namespace stepwell::cli

@@ -9,49 +9,14 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "core/error/error.h"
-#include "core/rules/settings.h"
+#include "core/rules/schedule.h"
 
 namespace stepwell::cli {
 namespace {
 
-using Assignment = std::pair<std::string, std::string>;
-
-std::vector<absl::string_view> Items(const FlagValues& values) {
-  std::vector<absl::string_view> items;
-  for (const std::string& value : values) {
-    for (const absl::string_view item : absl::StrSplit(value, ',', absl::SkipWhitespace())) {
-      items.push_back(absl::StripAsciiWhitespace(item));
-    }
-  }
-  return items;
-}
-
-absl::StatusOr<std::vector<Assignment>> Assignments(absl::string_view flag,
-                                                    const FlagValues& values) {
-  std::vector<Assignment> assignments;
-  absl::flat_hash_set<absl::string_view> seen;
-  for (const absl::string_view item : Items(values)) {
-    const size_t equals = item.rfind('=');
-    if (equals == absl::string_view::npos || equals == 0) {
-      return Error(kUsage, flag, " takes NAME=VALUE, not ", Quote(item));
-    }
-    const absl::string_view name = absl::StripAsciiWhitespace(item.substr(0, equals));
-    if (!seen.insert(name).second) return Error(kUsage, flag, " gives ", Quote(name), " twice");
-    assignments.emplace_back(name, absl::StripAsciiWhitespace(item.substr(equals + 1)));
-  }
-  return assignments;
-}
-
-OptionValue ParseOptionValue(const std::string& text) {
-  if (const std::optional<double> number = ParseNumber(text)) return *number;
-  const std::string lower = absl::AsciiStrToLower(text);
-  if (lower == "true" || lower == "false") return lower == "true";
-  return text;
-}
-
 absl::StatusOr<std::vector<std::pair<std::string, double>>> NamedNumbers(absl::string_view flag,
                                                                          const FlagValues& values) {
-  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments(flag, values));
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments(flag, Items(values)));
   std::vector<std::pair<std::string, double>> numbers;
   for (const auto& [name, text] : assignments) {
     const std::optional<double> number = ParseNumber(text);
@@ -64,6 +29,32 @@ absl::StatusOr<std::vector<std::pair<std::string, double>>> NamedNumbers(absl::s
 }
 
 }  // namespace
+
+std::vector<std::string> Items(const FlagValues& values) {
+  std::vector<std::string> items;
+  for (const std::string& value : values) {
+    for (const absl::string_view item : absl::StrSplit(value, ',', absl::SkipWhitespace())) {
+      items.emplace_back(absl::StripAsciiWhitespace(item));
+    }
+  }
+  return items;
+}
+
+absl::StatusOr<std::vector<Assignment>> Assignments(absl::string_view flag,
+                                                    const std::vector<std::string>& items) {
+  std::vector<Assignment> assignments;
+  absl::flat_hash_set<absl::string_view> seen;
+  for (const absl::string_view item : items) {
+    const size_t equals = item.rfind('=');
+    if (equals == absl::string_view::npos || equals == 0) {
+      return Error(kUsage, flag, " takes NAME=VALUE, not ", Quote(item));
+    }
+    const absl::string_view name = absl::StripAsciiWhitespace(item.substr(0, equals));
+    if (!seen.insert(name).second) return Error(kUsage, flag, " gives ", Quote(name), " twice");
+    assignments.emplace_back(name, absl::StripAsciiWhitespace(item.substr(equals + 1)));
+  }
+  return assignments;
+}
 
 std::optional<double> ParseNumber(absl::string_view text) {
   std::string number(text);
@@ -86,7 +77,7 @@ absl::StatusOr<std::vector<std::pair<std::string, double>>> ParseStart(const Fla
 }
 
 absl::StatusOr<BoundsByName> ParseBounds(const FlagValues& values) {
-  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--bounds", values));
+  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--bounds", Items(values)));
   BoundsByName bounds;
   for (const auto& [name, text] : assignments) {
     const std::vector<absl::string_view> ends = absl::StrSplit(text, ':');
@@ -99,40 +90,6 @@ absl::StatusOr<BoundsByName> ParseBounds(const FlagValues& values) {
     bounds[name] = {*lower, *upper};
   }
   return bounds;
-}
-
-absl::StatusOr<std::vector<OptimizerSpec>> ParseOptimizers(const FlagValues& rules,
-                                                           const FlagValues& settings) {
-  std::vector<OptimizerSpec> specs;
-  for (const absl::string_view rule : Items(rules)) specs.push_back({std::string(rule)});
-  STEPWELL_ASSIGN_OR_RETURN(const auto assignments, Assignments("--set", settings));
-  for (const auto& [path, text] : assignments) {
-    const size_t dot = path.find('.');
-    bool used = false;
-    for (OptimizerSpec& spec : specs) {
-      if (dot == std::string::npos) {
-        spec.options.emplace(path, ParseOptionValue(text));
-      } else if (path.substr(0, dot) == spec.rule) {
-        spec.options.insert_or_assign(path.substr(dot + 1), ParseOptionValue(text));
-      } else {
-        continue;
-      }
-      used = true;
-    }
-    if (!used)
-      return Error(kUsage, "--set ", Quote(path), " is for no rule that --optimizer names");
-  }
-  for (const OptimizerSpec& spec : specs) {
-    const absl::Status status = Settings::Resolve(spec).status();
-    if (!status.ok()) return Error(kUsage, status.message());
-  }
-  return specs;
-}
-
-absl::StatusOr<OptimizerSpec> ParseOptimizer(const std::string& rule, const FlagValues& settings) {
-  STEPWELL_ASSIGN_OR_RETURN(const auto specs, ParseOptimizers({rule}, settings));
-  if (specs.size() != 1) return Error(kUsage, "--optimizer must name one rule here");
-  return specs[0];
 }
 
 absl::StatusOr<std::optional<ScheduleSpec>> ParseSchedule(const std::string& value) {
@@ -148,15 +105,8 @@ absl::StatusOr<std::optional<ScheduleSpec>> ParseSchedule(const std::string& val
       spec.options[name] = number;
     }
   }
-  const absl::Status status = Schedule::Resolve(spec).status();
-  if (!status.ok()) return Error(kUsage, status.message());
+  STEPWELL_RETURN_IF_ERROR(Schedule::Resolve(spec).status());
   return spec;
-}
-
-absl::StatusOr<v1::Durability> ParseDurability(const std::string& value) {
-  if (value == "every-step") return v1::DURABILITY_EVERY_STEP;
-  if (value == "checkpoint") return v1::DURABILITY_CHECKPOINT;
-  return Error(kUsage, "--durability is ", Quote(value), "; it must be every-step or checkpoint");
 }
 
 }  // namespace stepwell::cli

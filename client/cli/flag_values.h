@@ -11,11 +11,20 @@
 #include "absl/status/statusor.h"
 #include "core/optimizer/optimizer.h"
 #include "core/rules/options.h"
-#include "stepwell/v1/session.pb.h"
 
 namespace stepwell::cli {
 
 using FlagValues = std::vector<std::string>;
+
+// The pieces between the commas.
+std::vector<std::string> Items(const FlagValues& values);
+
+// A name and the text of its value.
+using Assignment = std::pair<std::string, std::string>;
+
+// Splits each NAME=VALUE. No name may come twice.
+absl::StatusOr<std::vector<Assignment>> Assignments(absl::string_view flag,
+                                                    const std::vector<std::string>& items);
 
 // A finite number as C or Fortran prints it: 1e-3, +1.0D-3, or 1.0-100.
 std::optional<double> ParseNumber(absl::string_view text);
@@ -26,16 +35,7 @@ absl::StatusOr<std::vector<std::pair<std::string, double>>> ParseStart(const Fla
 // --bounds x1=-1:1,x2=:0
 absl::StatusOr<BoundsByName> ParseBounds(const FlagValues& values);
 
-// --optimizer a,b with --set lr=0.1 for all of them, and --set a.lr=0.5 for one.
-absl::StatusOr<std::vector<OptimizerSpec>> ParseOptimizers(const FlagValues& rules,
-                                                           const FlagValues& settings);
-// The same, where there can be only one.
-absl::StatusOr<OptimizerSpec> ParseOptimizer(const std::string& rule, const FlagValues& settings);
-
 // --schedule cosine:steps=100,warmup_steps=10, or piecewise:100=0.1,200=0.01. Nothing, if empty.
 absl::StatusOr<std::optional<ScheduleSpec>> ParseSchedule(const std::string& value);
-
-// --durability every-step|checkpoint
-absl::StatusOr<v1::Durability> ParseDurability(const std::string& value);
 
 }  // namespace stepwell::cli

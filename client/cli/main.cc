@@ -6,6 +6,7 @@
 
 #include "CLI/CLI.hpp"
 #include "client/cli/command.h"
+#include "client/cli/completion.h"
 #include "core/error/error.h"
 #include "nlohmann/json.hpp"
 #include "proto/wire/polling.h"
@@ -25,18 +26,39 @@ std::vector<std::string> ArgumentsToParse(std::vector<std::string> words) {
   return {words.rbegin(), words.rend()};
 }
 
-int Run(int argc, char** argv) {
-  CLI::App app("Optimizers as a service.", "stepwell");
+constexpr char kExamples[] = R"text(Examples:
+  stepwell minimize "(x-2)^2 + (y-3)^2"
+  stepwell fit data.csv "y ~ a*exp(-b*x)" --plot fit.svg
+  stepwell sessions create demo --start x=0,y=0 --optimizer adam)text";
+
+// Whoever has not named a command is shown the commands.
+std::string ExplainFailure(const CLI::App* app, const CLI::Error& error) {
+  const CLI::App* last = app;
+  while (!last->get_subcommands().empty()) last = last->get_subcommands().front();
+  return last->get_require_subcommand_min() > 0 ? absl::StrCat(error.what(), "\n\n", app->help())
+                                                : CLI::FailureMessage::simple(app, error);
+}
+
+int Run(const std::vector<std::string>& words) {
+  CLI::App app("Minimizes formulas, fits files, and steps a server's optimizers.", "stepwell");
   app.set_version_flag("--version", "stepwell " STEPWELL_VERSION);
-  app.require_subcommand(1);
   Invocation invocation;
   AddSharedFlags(app, invocation);
   AddRunCommands(app, invocation);
   AddSessionsCommands(app, invocation);
   AddBenchCommand(app, invocation);
   AddHealthCommand(app, invocation);
+  AddCompletionCommand(app, invocation);
+  // Only now, or each command would inherit them.
+  app.require_subcommand(1)->footer(kExamples)->failure_message(ExplainFailure);
+  if (!words.empty() && words.front() == kCompleteCommand) {
+    for (const std::string& word : Completions(app, {words.begin() + 1, words.end()})) {
+      std::cout << word << "\n";
+    }
+    return kExitSuccess;
+  }
   try {
-    app.parse(ArgumentsToParse({argv + 1, argv + argc}));
+    app.parse(ArgumentsToParse(words));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitSuccess : kExitUsage;
   }
@@ -58,7 +80,7 @@ int main(int argc, char** argv) {
   stepwell::PollOnCallingThreads();
   stepwell::SkipDeadlockDetection();
   try {
-    return stepwell::cli::Run(argc, argv);
+    return stepwell::cli::Run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "stepwell: " << error.what() << "\n";
     return stepwell::cli::kExitError;

@@ -19,7 +19,7 @@ struct RunFlags {
   std::vector<std::string> optimizers;
   std::vector<std::string> settings;
   std::string schedule;
-  std::string batch_size = "all";
+  std::vector<std::string> batch_sizes;
 
   // Unset for `minimize`.
   std::optional<std::string> data_path;
@@ -31,7 +31,13 @@ struct RunFlags {
   std::optional<std::string> plot_path;
 };
 
-// One job, or one for each optimizer in a comparison. Any failure is wrong usage.
-absl::StatusOr<std::vector<Job>> JobsFrom(const RunFlags& flags);
+struct PlannedRun {
+  Job job;
+  // What tells it from other runs of its rule, such as " batch-size=10".
+  std::string label;
+};
+
+// One run, or those of a comparison: every combination of the rules and of the listed values.
+absl::StatusOr<std::vector<PlannedRun>> PlanRuns(const RunFlags& flags);
 
 }  // namespace stepwell::cli

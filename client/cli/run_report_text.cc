@@ -1,39 +1,16 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/run_report.h"
-#include "core/table/printable.h"
+#include "client/cli/text_table.h"
 
 namespace stepwell::cli {
 namespace {
-
-using Cells = std::vector<std::vector<std::string>>;
-
-size_t Characters(absl::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-std::string Align(const Cells& rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Characters(row[i]));
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      absl::StrAppend(&line, Printable(row[i]),
-                      std::string(widths[i] + 3 - Characters(row[i]), ' '));
-    }
-    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
-  }
-  return text;
-}
 
 std::string Rounded(double value, int digits = 10) {
   return std::isnan(value) ? "unknown" : absl::StrFormat("%.*g", digits, value);
@@ -98,13 +75,17 @@ std::string DescribeRun(const Job& job, const JobResult& result) {
 std::string Compare(std::span<const JobResult> results) {
   Cells table = {{"optimizer", "outcome", "steps", "loss"}};
   std::ranges::copy(results.front().parameters, std::back_inserter(table.front()));
-  std::string advice;
+  std::map<std::string, std::vector<std::string>> failures;
   for (const JobResult& result : results) {
     const Summary& summary = result.summary;
     table.push_back({summary.method, std::string(Verdict(summary)), absl::StrCat(summary.steps),
                      Rounded(summary.loss, 6)});
     for (const double value : summary.parameters) table.back().push_back(Rounded(value, 7));
-    if (!summary.succeeded) absl::StrAppend(&advice, summary.method, ": ", summary.message, "\n");
+    if (!summary.succeeded) failures[summary.message].push_back(summary.method);
+  }
+  std::string advice;
+  for (const auto& [message, methods] : failures) {
+    absl::StrAppend(&advice, absl::StrJoin(methods, ", "), ": ", message, "\n");
   }
   return absl::StrCat(Align(table), advice.empty() ? "" : "\n", advice);
 }

@@ -1,12 +1,11 @@
 #include "client/cli/session_report.h"
 
-#include <algorithm>
 #include <iostream>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/plain_numbers.h"
-#include "core/error/error.h"
+#include "client/cli/text_table.h"
 #include "nlohmann/json.hpp"
 #include "proto/convert/optimizer.h"
 #include "proto/convert/tensor.h"
@@ -61,10 +60,10 @@ std::string Inline(const Json& value) {
 
 }  // namespace
 
-Json ToJson(const Tensors& tensors) {
+Json ToJson(const std::vector<TensorView>& tensors) {
   // Appending to the object's vector skips a search for each name.
   Json::object_t by_name;
-  for (const TensorView& tensor : tensors.views()) {
+  for (const TensorView& tensor : tensors) {
     const std::vector<double> numbers = NumbersOf(tensor);
     by_name.emplace_back(std::string(tensor.name),
                          tensor.ShapeOrVector().empty() ? Json(numbers[0]) : Json(numbers));
@@ -75,11 +74,12 @@ Json ToJson(const Tensors& tensors) {
 void PrintSession(const v1::Session& session, bool json) {
   const Json described = SessionToJson(session);
   if (json) return PrintJson(described);
+  Cells rows;
   for (const auto& item : described.items()) {
-    if (item.key() != "tensors") absl::PrintF("%-12s %s\n", item.key(), Inline(item.value()));
+    if (item.key() != "tensors") rows.push_back({item.key(), Inline(item.value())});
   }
-  for (const Json& tensor : described["tensors"])
-    absl::PrintF("%-12s %s\n", "tensor", Inline(tensor));
+  for (const Json& tensor : described["tensors"]) rows.push_back({"tensor", Inline(tensor)});
+  std::cout << Align(rows);
 }
 
 void PrintSummaries(const std::vector<v1::SessionSummary>& sessions, bool json) {
@@ -96,14 +96,12 @@ void PrintSummaries(const std::vector<v1::SessionSummary>& sessions, bool json) 
     }
     return PrintJson({{"sessions", listed}});
   }
-  size_t width = 2;
-  for (const auto& session : sessions) width = std::max(width, session.session_id().size());
-  absl::PrintF("%-*s  %-9s %12s %12s\n", width, "ID", "OPTIMIZER", "STEP", "PARAMETERS");
+  Cells rows = {{"ID", "OPTIMIZER", "STEP", "PARAMETERS"}};
   for (const v1::SessionSummary& session : sessions) {
-    absl::PrintF("%-*s  %-9s %12d %12d\n", width, session.session_id(),
-                 session.damaged() ? "(damaged)" : session.rule(), session.step(),
-                 session.parameter_count());
+    rows.push_back({session.session_id(), session.damaged() ? "(damaged)" : session.rule(),
+                    absl::StrCat(session.step()), absl::StrCat(session.parameter_count())});
   }
+  std::cout << Align(rows);
 }
 
 }  // namespace stepwell::cli

@@ -10,7 +10,7 @@
 namespace stepwell::cli {
 
 // By name: a number for a scalar, and otherwise a flat array.
-nlohmann::ordered_json ToJson(const Tensors& tensors);
+nlohmann::ordered_json ToJson(const std::vector<TensorView>& tensors);
 
 void PrintSession(const v1::Session& session, bool json);
 void PrintSummaries(const std::vector<v1::SessionSummary>& sessions, bool json);

@@ -5,7 +5,9 @@
 #include "CLI/App.hpp"
 #include "client/cli/command.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/flags.h"
 #include "client/cli/plain_numbers.h"
+#include "client/cli/rule_flags.h"
 #include "client/cli/session_report.h"
 #include "client/cpp/client.h"
 #include "core/error/error.h"
@@ -15,8 +17,27 @@
 namespace stepwell::cli {
 namespace {
 
+// One slot of each tensor's state, in the tensors' order and under their names.
+absl::StatusOr<std::vector<TensorView>> SlotOfEach(const v1::Session& session,
+                                                   const Reading& reading, absl::string_view name) {
+  std::vector<TensorView> tensors;
+  for (const v1::TensorInfo& tensor : session.tensors()) {
+    const std::vector<TensorView>& slots = reading.state.at(tensor.name()).views();
+    const auto slot = std::ranges::find(slots, name, &TensorView::name);
+    if (slot == slots.end()) {
+      std::string kept = slots.empty() ? " none" : "";
+      for (const TensorView& other : slots) absl::StrAppend(&kept, " ", Quote(other.name));
+      return Error(kUsage, Quote(tensor.name()), " has no state ", Quote(name), "; it has", kept);
+    }
+    tensors.emplace_back(*slot).name = tensor.name();
+  }
+  return tensors;
+}
+
 // The flags of every sessions command, and what each command does with them.
 struct SessionsCommands {
+  using Json = nlohmann::ordered_json;
+
   Client Connect() const {
     return Client(invocation.server.empty() ? kDefaultAddress : invocation.server,
                   invocation.client);
@@ -32,12 +53,11 @@ struct SessionsCommands {
   absl::Status Create() const {
     STEPWELL_ASSIGN_OR_RETURN(const OptimizerSpec spec, ParseOptimizer(optimizer, settings));
     STEPWELL_ASSIGN_OR_RETURN(const auto values, ParseStart(start));
-    STEPWELL_ASSIGN_OR_RETURN(const v1::Durability chosen, ParseDurability(durability));
     SessionOptions options{.exist_ok = exist_ok};
     Configuration configuration{.groups = {{spec}}, .clipping = clipping};
     STEPWELL_ASSIGN_OR_RETURN(configuration.bounds, ParseBounds(bounds));
     STEPWELL_ASSIGN_OR_RETURN(configuration.groups[0].optimizer.schedule, ParseSchedule(schedule));
-    options.settings.set_durability(chosen);
+    options.settings.set_durability(durability);
     if (expire_after) options.settings.set_expire_after_seconds(*expire_after);
     std::vector<TensorView> scalars;
     scalars.reserve(values.size());
@@ -48,8 +68,24 @@ struct SessionsCommands {
 
   absl::Status Get() const {
     STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    if (slot) return PrintSlot(session, *slot);
     STEPWELL_ASSIGN_OR_RETURN(const Reading reading, session.ReadParameters());
-    PrintParameters(reading.parameters, {{"step", reading.step}});
+    Print("parameters", reading.parameters.views(), {{"step", reading.step}});
+    return absl::OkStatus();
+  }
+
+  absl::Status PrintSlot(const Session& session, const std::string& name) const {
+    STEPWELL_ASSIGN_OR_RETURN(const v1::Session description, session.Describe());
+    STEPWELL_ASSIGN_OR_RETURN(const Reading reading, session.ReadState());
+    STEPWELL_ASSIGN_OR_RETURN(const auto tensors, SlotOfEach(description, reading, name));
+    Print(name, tensors, {{"step", reading.step}});
+    return absl::OkStatus();
+  }
+
+  absl::Status Count() const {
+    STEPWELL_ASSIGN_OR_RETURN(const Session session, Connect().OpenSession(id));
+    STEPWELL_ASSIGN_OR_RETURN(const v1::Session description, session.Describe());
+    PrintJson(invocation.json ? Json{{"step", description.step()}} : Json(description.step()));
     return absl::OkStatus();
   }
 
@@ -64,7 +100,12 @@ struct SessionsCommands {
     std::vector<Buffer> arrays;
     STEPWELL_ASSIGN_OR_RETURN(const auto gradients, ShareOut(numbers, source, description, arrays));
     STEPWELL_ASSIGN_OR_RETURN(const StepResult result, session.Step(gradients, step_options));
-    PrintParameters(result.parameters, {{"step", result.step}, {"repeated", result.repeated}});
+    if (result.repeated && !step_options.writer.empty()) {
+      std::cerr << "stepwell: writer " << Quote(step_options.writer) << " had sent sequence "
+                << step_options.sequence << " before, so it was not applied again\n";
+    }
+    Print("parameters", result.parameters.views(),
+          {{"step", result.step}, {"repeated", result.repeated}});
     return absl::OkStatus();
   }
 
@@ -96,9 +137,9 @@ struct SessionsCommands {
     return Show(session.Clone(new_id));
   }
 
-  void PrintParameters(const Tensors& parameters, nlohmann::ordered_json about) const {
-    if (!invocation.json) return PrintNumbers(parameters.views());
-    about["parameters"] = ToJson(parameters);
+  void Print(const std::string& key, const std::vector<TensorView>& tensors, Json about) const {
+    if (!invocation.json) return PrintNumbers(tensors);
+    about[key] = ToJson(tensors);
     PrintJson(about);
   }
 
@@ -107,7 +148,8 @@ struct SessionsCommands {
   std::string new_id;
   std::string file = "-";
   std::string optimizer = "adadelta";
-  std::string durability = "every-step";
+  std::optional<std::string> slot;
+  v1::Durability durability{};
   FlagValues start;
   FlagValues settings;
   std::string schedule;
@@ -137,26 +179,34 @@ void AddSessionsCommands(CLI::App& app, Invocation& invocation) {
   };
 
   CLI::App& create = add("create", "Create a session of named numbers", &Commands::Create);
-  AddListFlag(create, "--start", flags->start, "x1=0,x2=0")->required();
-  create.add_option("--optimizer", flags->optimizer, "The rule")->capture_default_str();
-  AddListFlag(create, "--set", flags->settings, "The rule's options: lr=0.1,rho=0.9");
-  AddListFlag(create, "--bounds", flags->bounds, "x1=-1:1,x2=:0");
-  create.add_option("--schedule", flags->schedule, "Of the rate: cosine:steps=100,warmup_steps=10");
+  AddStartFlag(create, flags->start)->required();
+  create.add_option("--optimizer", flags->optimizer, "The update rule")
+      ->type_name(RuleChoices())
+      ->capture_default_str();
+  AddListFlag(create, "--set", flags->settings, "OPTION=X", "The rule's options: lr=0.1,rho=0.9");
+  AddBoundsFlag(create, flags->bounds);
+  AddScheduleFlag(create, flags->schedule);
   create.add_option("--clip-value", flags->clipping.value, "The largest gradient element");
   create.add_option("--clip-norm", flags->clipping.norm, "The largest gradient norm");
-  create.add_option("--durability", flags->durability, "every-step (the default) or checkpoint");
-  create.add_option("--expire-after", flags->expire_after, "Seconds after its last change");
+  AddDurabilityFlag(create, flags->durability);
+  create.add_option("--expire-after", flags->expire_after,
+                    "Delete it this many seconds after its last change");
   create.add_flag("--exist-ok", flags->exist_ok, "If it exists, leave it as it is");
 
-  add("get", "Print the parameters, one number on each line", &Commands::Get);
+  add("get", "Print the parameters, one number on each line", &Commands::Get)
+      .add_option("--state", flags->slot, "Print this state instead, such as s, delta or velocity")
+      ->type_name("NAME");
+  add("count", "Print the number of steps taken", &Commands::Count);
   CLI::App& step = add("step", "Apply a gradient, and print the new parameters", &Commands::Step);
   step.add_option("FILE", flags->file, "The gradient's numbers. Default: standard input");
   step.add_option_function<double>(
       "--lr", [flags](double lr) { flags->step_options.overrides["lr"] = lr; },
       "The learning rate of this step alone");
-  CLI::Option* writer = step.add_option("--writer", flags->step_options.writer,
-                                        "Applies this step once, however often it is sent");
-  step.add_option("--sequence", flags->step_options.sequence, "Counts the writer's steps from 1")
+  CLI::Option* writer =
+      step.add_option("--writer", flags->step_options.writer,
+                      "A name for this step, so that it is applied once if sent again");
+  step.add_option("--sequence", flags->step_options.sequence,
+                  "For a writer that sends several steps: 1, 2, 3...")
       ->needs(writer);
 
   add("list", "List the sessions", &Commands::List);

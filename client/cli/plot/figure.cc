@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "client/cli/plot/svg.h"
 #include "core/error/error.h"
 #include "core/solve/solve.h"
@@ -52,28 +53,37 @@ bool SetsTheScale(const Summary& run, const Record& record, std::span<const Summ
   return std::abs(record.loss) <= growth * std::abs(first);
 }
 
-Panel DrawLosses(std::span<const Summary> runs) {
+// A name as the data has it, and not as a formula quotes it.
+std::string Unquoted(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"``", "`"}, {"`", ""}});
+}
+
+Panel DrawLosses(std::span<const Summary> runs, std::span<const double> steps_per_epoch) {
+  const std::string unit = steps_per_epoch.empty() ? "step" : "epoch";
+  const auto when = [&](size_t run, const Record& record) {
+    return static_cast<double>(record.step) / (steps_per_epoch.empty() ? 1 : steps_per_epoch[run]);
+  };
   std::vector<double> steps = {0, 1};
   std::vector<double> losses;
-  for (const Summary& run : runs) {
-    for (const Record& record : run.history) {
-      if (!SetsTheScale(run, record, runs)) continue;
-      steps.push_back(static_cast<double>(record.step));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    for (const Record& record : runs[i].history) {
+      if (!SetsTheScale(runs[i], record, runs)) continue;
+      steps.push_back(when(i, record));
       losses.push_back(record.loss);
     }
   }
-  Axis x = Axis::Linear("step", steps, 0.03);
+  Axis x = Axis::Linear(unit, steps, 0.03);
   x.whole = true;
   Axis y = Axis::Logarithmic("loss", losses, 0.05);
   const bool never_negative = std::ranges::none_of(losses, [](double loss) { return loss < 0; });
   if (!never_negative || y.high <= 101 * y.low) y = Axis::Linear("loss", losses, 0.05);
 
-  Panel panel("Loss by step", x, y);
+  Panel panel("Loss by " + unit, x, y);
   for (size_t i = 0; i < runs.size(); ++i) {
     std::vector<Point> points;
     for (const Record& record : runs[i].history) {
       const double loss = y.logarithmic ? std::max(record.loss, y.low) : record.loss;
-      points.push_back({static_cast<double>(record.step), loss});
+      points.push_back({when(i, record), loss});
     }
     panel.Line(points, SeriesColor(i));
     if (points.size() <= kMostMarkedSteps) panel.Dots(points, SeriesColor(i), 2.2, 1);
@@ -127,7 +137,7 @@ absl::StatusOr<Panel> DrawPaths(const Formula& formula, const TableView& table,
     // Rules often take the same way, so each path is narrower than those under it.
     const double above =
         static_cast<double>(runs.size() - 1 - i) / static_cast<double>(runs.size());
-    panel.Line(path, SeriesColor(i), 1.8 + 7 * above);
+    panel.Line(path, SeriesColor(i), 1.4 + 4 * above);
     if (path.size() <= kMostMarkedSteps) panel.Dots(path, SeriesColor(i), 2.2, 1);
     if (!path.empty()) panel.Marker(path.front(), "white", "#202124");
   }
@@ -150,7 +160,7 @@ absl::StatusOr<Panel> DrawFit(const Formula& model, const std::string& input,
       std::ranges::find(sample.view(), input, &ColumnView::name)->values;
   STEPWELL_ASSIGN_OR_RETURN(const std::vector<double> ys, Responses(model, sample.view()));
   Panel panel("Data and fit" + sample.note(), Axis::Linear(input, xs, 0.04),
-              Axis::Linear(model.response(), ys, 0.08));
+              Axis::Linear(Unquoted(model.response()), ys, 0.08));
   const bool crowded = xs.size() > 500;
   panel.Dots(Pairs(xs, ys), "#47688a", crowded ? 1.6 : 2.6, crowded ? 0.3 : 0.5);
 
@@ -171,8 +181,9 @@ absl::StatusOr<Panel> DrawFit(const Formula& model, const std::string& input,
 
 absl::StatusOr<std::string> DrawFigure(absl::string_view title, const Formula& formula,
                                        const TableView& table, const RunOptions& options,
-                                       std::span<const Summary> runs) {
-  std::vector<Panel> panels = {DrawLosses(runs)};
+                                       std::span<const Summary> runs,
+                                       std::span<const double> steps_per_epoch) {
+  std::vector<Panel> panels = {DrawLosses(runs, steps_per_epoch)};
   if (formula.parameters().size() == 2) {
     STEPWELL_ASSIGN_OR_RETURN(Panel paths, DrawPaths(formula, table, options, runs));
     panels.push_back(std::move(paths));
@@ -188,7 +199,7 @@ absl::StatusOr<std::string> DrawFigure(absl::string_view title, const Formula& f
     series.push_back(absl::StrCat(run.method, ", ", run.steps, run.steps == 1 ? " step" : " steps",
                                   run.stop_reason == StopReason::kDiverged ? ", diverged" : ""));
   }
-  return SvgDocument(title, series, panels);
+  return SvgDocument(Unquoted(title), series, panels);
 }
 
 }  // namespace stepwell::plot

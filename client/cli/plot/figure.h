@@ -11,9 +11,11 @@
 namespace stepwell::plot {
 
 // Draws runs of one problem as an SVG file: the loss by step; the paths over the contours if there
-// are two parameters; the data and the fitted curves if there is one input.
+// are two parameters; the data and the fitted curves if there is one input. Given each run's
+// steps in an epoch, it draws the loss by epoch.
 absl::StatusOr<std::string> DrawFigure(absl::string_view title, const Formula& formula,
                                        const TableView& table, const RunOptions& options,
-                                       std::span<const Summary> runs);
+                                       std::span<const Summary> runs,
+                                       std::span<const double> steps_per_epoch = {});
 
 }  // namespace stepwell::plot

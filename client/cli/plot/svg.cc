@@ -17,7 +17,7 @@ constexpr double kChartWidth = 360;
 constexpr double kChartHeight = 300;
 constexpr double kLeftMargin = 84;
 constexpr double kPanelWidth = kLeftMargin + kChartWidth + 26;
-constexpr double kKeyColumnWidth = 225;
+constexpr double kKeyCharacterWidth = 7.5;
 constexpr double kKeyRowHeight = 20;
 
 // Users' text as the content of an element, cut to `limit` characters.
@@ -131,11 +131,12 @@ std::string SvgDocument(absl::string_view title, std::span<const std::string> se
   std::string body = Text(20, 30, "font-size='16' font-weight='bold'", title, 44 * panels.size());
   Point key = {20, 54};
   for (size_t i = 0; i < series.size(); ++i) {
-    if (key.x + kKeyColumnWidth > width) key = {20, key.y + kKeyRowHeight};
+    const double entry_width = 44 + kKeyCharacterWidth * static_cast<double>(series[i].size());
+    if (i > 0 && key.x + entry_width > width) key = {20, key.y + kKeyRowHeight};
     absl::StrAppendFormat(&body, "<path d='M%g %gh18' stroke='%s' stroke-width='3'/>", key.x,
                           key.y - 4, SeriesColor(i));
-    body += Text(key.x + 24, key.y, "", series[i]);
-    key.x += kKeyColumnWidth;
+    body += Text(key.x + 24, key.y, "", series[i], 64 * panels.size());
+    key.x += entry_width;
   }
   const double top = key.y + 44;
   for (size_t i = 0; i < panels.size(); ++i) {

@@ -18,21 +18,6 @@ BOWL = ["minimize", "(x1-2)^2 + (x2-3)^2", "--start", "x1=0,x2=0", "--gradient-t
 X, Y = np.loadtxt(LINE, delimiter=",", skiprows=1).T
 
 
-@pytest.fixture
-def command(server):
-    """Runs the command line against the shared server, and checks its exit status."""
-
-    def command(*arguments, status=0, stdin=None):
-        words = [BIN / "stepwell", "--server", server.address, *map(str, arguments)]
-        result = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=60)
-        assert result.returncode == status, result.stdout + result.stderr
-        if status in (1, 2):
-            return result.stderr
-        return json.loads(result.stdout) if "--json" in arguments else result.stdout
-
-    return command
-
-
 def read_rows(path):
     with path.open() as file:
         return list(csv.DictReader(file))
@@ -135,6 +120,42 @@ def test_a_comparison_has_one_table_history_and_plot(command, tmp_path):
     assert sum(row["optimizer"] == "rmsprop" for row in read_rows(tmp_path / "h.csv")) == 38
 
 
+def test_lists_of_values_compare_every_combination(command):
+    flags = "--optimizer sgd,momentum --set lr=0.1,0.01,momentum=0.5 --json"
+    runs = command(*BOWL, *flags.split())
+    names = ["sgd lr=0.1", "sgd lr=0.01", "momentum lr=0.1", "momentum lr=0.01"]
+    assert [run["method"] for run in runs] == names
+    alone = command(*BOWL, "--optimizer=momentum", "--set=lr=0.01,momentum=0.5", "--json")
+    assert (runs[3]["steps"], runs[3]["parameters"]) == (alone["steps"], alone["parameters"])
+
+
+@pytest.mark.parametrize("settings", ["lr=0.01,adagrad.lr=0.5", "adagrad.lr=0.5,lr=0.01"])
+def test_one_rules_option_wins_over_that_of_all(command, settings):
+    assert command(*BOWL, "--optimizer=adagrad", "--set", settings, "--json")["steps"] == 134
+
+
+def test_batch_sizes_are_compared_by_epoch(command, tmp_path):
+    flags = "--optimizer sgd --batch-size 1,32,all --epochs 3 --plot p.svg --json"
+    assert [run["steps"] for run in command("fit", LINE, "y ~ m*x", *flags.split())] == [300, 12, 3]
+    plot = ET.parse(tmp_path / "p.svg").getroot()
+    assert {"Loss by epoch", "sgd batch-size=32, 12 steps"} <= set(plot.itertext())
+    lines = [path.get("d") for path in plot.findall(".//*[@stroke-linejoin]")[:3]]
+    assert len({line.rpartition("L")[2].split()[0] for line in lines}) == 1, "they end together"
+
+
+def test_a_spreadsheet_export_is_fitted_compared_and_drawn(command, tmp_path):
+    model = "`Temperature (°C)` ~ room + a*exp(-`Time (min)`/tau)"
+    fit = ["fit", ROOT / "client/examples/tea.csv", model, "--plot", "p.svg"]
+    best = command(*fit, "--json")
+    # The file was made from these, with noise.
+    for name, value in {"room": 21, "a": 68, "tau": 14}.items():
+        assert abs(best["parameters"][name] - value) < 3 * best["standard_errors"][name]
+    fit += ["--optimizer", "adam,rmsprop,adagrad"]
+    assert "\nadam, rmsprop, adagrad: did not converge" in command(*fit, status=3)
+    labels = set(ET.parse(tmp_path / "p.svg").getroot().itertext())
+    assert {"Temperature (°C)", "Time (min)", "adagrad, 1000 steps"} <= labels
+
+
 def test_divergence_and_running_out_of_steps_exit_with_3(command):
     unscaled = "x,y\n" + "".join(f"{x},{3 * x + 5}\n" for x in range(1000, 10001, 1000))
     fit = ["fit", "-", "y ~ m*x + b", "--json"]
@@ -156,6 +177,11 @@ def test_divergence_and_running_out_of_steps_exit_with_3(command):
         (["fit", "-", "y ~ m*height", "--batch-size", "some"], 2, "--batch-size"),
         (["fit", "-", "y ~ m*height", "--decimal", ";"], 2, "decimal mark"),
         (["fit", LINE, "y ~ m*x", "--history", LINE], 2, "overwrite the data"),
+        (["minimize", "x^2", "--plot", "p.png"], 2, "must end in .svg"),
+        (["minimize", "x^2", "--optimizer=sgd,adam", "--set=roh=1"], 2, 'no option "roh"'),
+        (["minimize", "x^2", "--optimizer=sgd", "--set=lr=1" + ",1" * 100], 2, "100 runs"),
+        (["fit", "-", "y ~ m*height", "--session=s", "--batch-size=1,2"], 2, "--session"),
+        (["fti"], 2, "Fit a formula"),
         (["minimize", "x^2", "--max-steps", "-1"], 2, "max"),
         (["minimize", "x^2", "--optimizer", "adadleta"], 2, '"adadelta"'),
     ],

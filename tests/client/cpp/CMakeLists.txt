@@ -1,2 +1,1 @@
 stepwell_test(client stepwell::client)
-add_dependencies(client_test stepwell stepwell-example-in-process)

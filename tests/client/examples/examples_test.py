@@ -31,6 +31,13 @@ def test_node_steps_a_large_tensor_with_default_limits(server):
     assert output == "step 1 moved 5000000 parameters; the last is -2499999.5\n"
 
 
+def test_the_core_optimizes_in_process_without_grpc():
+    assert run(BIN / "stepwell-example-in-process") == "w=2\n"
+    libraries = run("ldd", BIN / "stepwell-example-in-process")
+    assert "libtbb" in libraries
+    assert not re.search("grpc|protobuf|sqlite", libraries)
+
+
 def test_grpcurl_steps_by_reflection(server):
     tool("grpcurl")
     output = run(EXAMPLES / "grpcurl.sh", server.address, PATH=f"{TOOLS}:{os.environ['PATH']}")

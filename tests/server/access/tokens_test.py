@@ -69,7 +69,7 @@ def test_a_token_that_cannot_be_a_header_is_refused_unquoted(tmp_path):
         stepwell.Client("127.0.0.1:1", token=f"{A}\n{B}")
     with LoggedServer(tmp_path) as server:
         command = [BIN / "stepwell", "sessions", "list", "--server", server.address]
-        error = run(*command, status=1, STEPWELL_TOKEN=f"{A}\n{B}")
+        error = run(*command, status=2, STEPWELL_TOKEN=f"{A}\n{B}")
     for text in (str(refusal.value), error):
         assert "the token has a space" in text
         assert "secret-" not in text

@@ -6,11 +6,18 @@ import grpc
 
 
 class Relay(grpc.GenericRpcHandler):
-    def __init__(self, upstream):
+    def __init__(self, upstream, tls=None):
+        """With `tls`, the files of a certificate and of its key, it ends TLS for the server."""
         self._channel = grpc.insecure_channel(upstream)
         self._losses = {}
         self._server = grpc.server(ThreadPoolExecutor(16), handlers=[self])
-        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        if tls:
+            cert, key = (path.read_bytes() for path in tls)
+            credentials = grpc.ssl_server_credentials([(key, cert)])
+            port = self._server.add_secure_port("127.0.0.1:0", credentials)
+        else:
+            port = self._server.add_insecure_port("127.0.0.1:0")
+        self.address = f"127.0.0.1:{port}"
         self._server.start()
 
     def lose_reply(self, method, after=0, then=lambda: None):
@@ -27,7 +34,8 @@ class Relay(grpc.GenericRpcHandler):
         method = path.rpartition("/")[2]
 
         def forward(requests, context):
-            call = self._channel.stream_stream(path)(requests)
+            token = [item for item in context.invocation_metadata() if item.key == "authorization"]
+            call = self._channel.stream_stream(path)(requests, metadata=token)
             try:
                 for reply in call:
                     self._maybe_lose(method, context)

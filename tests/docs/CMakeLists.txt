@@ -1,0 +1,11 @@
+# A page's block of C++ is a whole program, stepwell-docs-PAGE, which snippets_test.py runs.
+foreach(name clients)
+  set(page ${PROJECT_SOURCE_DIR}/docs/${name}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} text)
+  string(REGEX MATCH "```cpp\n([^`]*)```" block "${text}")
+  string(REPLACE [["127.0.0.1:50051"]] [[std::getenv("STEPWELL_SERVER")]] code "${CMAKE_MATCH_1}")
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "#include <cstdlib>\n@code@" @ONLY)
+  add_executable(stepwell-docs-${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_link_libraries(stepwell-docs-${name} PRIVATE stepwell::client)
+endforeach()

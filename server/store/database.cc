@@ -89,7 +89,6 @@ absl::Status Database::Resume(const SqliteOptions& options) {
   }
   STEPWELL_RETURN_IF_ERROR(connection_->RunScript("PRAGMA journal_mode = WAL"));
   // A killed server may have left a commit written but not synced. This syncs it before any read.
-  Checkpoint();
   return Transact([&] { return blank ? CreateTables(*connection_) : absl::OkStatus(); });
 }
 

@@ -171,6 +171,19 @@ TEST_F(Damage, AMissingOrEmptiedDatabaseIsALossNotANewStore) {
   EXPECT_THAT(server::OpenSqliteStore({.folder = folder.path()}), Fails(reason::kDamaged, "lost"));
 }
 
+TEST(LostWrite, ThatLeavesAnOlderSnapshotInPlaceIsReported) {
+  const TemporaryFolder folder;
+  const auto open = [&] { return server::OpenSqliteStore({.folder = folder.path()}).value(); };
+  ASSERT_OK(Save(*open(), Create("a", 1, {MakeRecord(1, 100)})));
+  const std::string older = (folder.path() / "older.db").string();
+  std::filesystem::copy_file(folder.path() / "stepwell.db", older);
+  ASSERT_OK(Save(*open(), Replace("a", 1, {MakeRecord(2, 100)})));
+  ASSERT_OK(EditDatabase(
+      folder.path(),
+      "ATTACH '" + older + "' AS older; REPLACE INTO parts SELECT * FROM older.parts"));
+  EXPECT_THAT(ReadSession(*open(), "a"), Fails(reason::kDamaged, "checksum"));
+}
+
 TEST_F(Damage, InOneSessionsRowsAffectsOnlyThatSession) {
   // The victim has the first list, and the only head with its name.
   for (const char* sql : {

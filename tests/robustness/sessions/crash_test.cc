@@ -125,6 +125,22 @@ TEST_P(SessionOnAFaultyDisk, RefusesAStepOnAFullDiskAndTakesItOnceThereIsRoom) {
 INSTANTIATE_TEST_SUITE_P(Parameters, SessionOnAFaultyDisk, ::testing::Values(600, 5000),
                          ::testing::PrintToStringParamName());
 
+TEST(ASessionThatARunWroteBack, StillRecognisesAnEarlierStepAfterACrash) {
+  const TemporaryFolder folder;
+  {
+    LocalServer server({.folder = folder.path()});
+    ASSERT_OK(server.Call(CreateRequest("a", {"adam"}, 3)));
+    ASSERT_OK(server.Call(StepRequest("a", 3, 1)));
+    server::Sessions& sessions = server.sessions();
+    ASSERT_OK_AND_ASSIGN(server::SessionCopy copy, server::Launch(sessions.Copy("a", "")).get());
+    ASSERT_OK(server::Launch(sessions.WriteBack(std::move(copy), 5)).get());
+  }
+  ASSERT_OK_AND_ASSIGN(const auto again,
+                       LocalServer({.folder = folder.path()}).Call(StepRequest("a", 3, 1)));
+  EXPECT_TRUE(again.repeated());
+  EXPECT_EQ(again.step(), 6);
+}
+
 TEST(DamagedSession, IsReportedListedAndDeletedWhileOthersGoOn) {
   const TemporaryFolder folder;
   for (const char* id : {"damaged", "sound"}) {

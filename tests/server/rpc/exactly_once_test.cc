@@ -68,6 +68,19 @@ TEST_F(ExactlyOnce, ACheckpointSessionKeepsItsIncarnationOnlyIfNothingCanBeLost)
               Fails(reason::kIncarnationChanged, "checkpoint"));
 }
 
+TEST_F(ExactlyOnce, ASessionThatWentBackGetsOneNewIncarnationWhateverIsCommittedNext) {
+  ASSERT_OK(
+      Create("optimizer { rmsprop {} } parameters { name: 'w' values: [0, 0] } "
+             "settings { durability: DURABILITY_CHECKPOINT }"));
+  ASSERT_OK(StepAs(""));
+  Restart(SIGKILL);
+  const std::string known =
+      "incarnation: '" + Call(&Stub::GetSession)->session().incarnation() + "'";
+  ASSERT_OK(Call(&Stub::SetOptions, "optimizer { rmsprop { momentum: 0.5 } }"));
+  Restart(SIGKILL);
+  EXPECT_OK(StepAs("", known));
+}
+
 TEST_F(ExactlyOnce, ACheckpointOfSparseStepsReplaysToTheSameBits) {
   ASSERT_OK(
       Create("optimizer { adam {} } settings { durability: DURABILITY_CHECKPOINT } "

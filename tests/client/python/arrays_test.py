@@ -98,6 +98,15 @@ def test_narrow_types_round_to_nearest_even_in_both_directions(client, name, dty
     assert session.parameters()["down"].tolist() == values.tolist()
 
 
+def test_a_loop_may_change_its_types_and_shapes_from_step_to_step(client, name):
+    session = subtracting(client, name, {"w": np.zeros((2, 3), "f4")})
+    for step, dtype in enumerate(["float16", "bfloat16", "float32"] * 2, 1):
+        result = session.step({"w": np.ones((2, 3), "f4")}, gradient_dtype=dtype)
+        assert (result.parameters["w"] == -step).all()
+    with pytest.raises(stepwell.InvalidArgument, match="shape"):
+        session.step({"w": np.ones((3, 2), "f4")})
+
+
 def test_rounding_to_bfloat16_never_makes_a_nan_finite(client, name):
     session = subtracting(client, name, {"x": np.zeros(1, "f4")})
     for bits in (0x7F800001, 0x7FFFFFFF, 0xFFFFFFFF):

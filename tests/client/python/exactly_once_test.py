@@ -181,6 +181,22 @@ def test_a_client_whose_writer_was_forgotten_carries_on(server, client, name):
     assert session.step(ONE, writer="late event", sequence=1).parameters["n"] == 7
 
 
+def test_a_retry_that_comes_after_its_writer_was_forgotten_is_not_applied_again(
+    relay, relayed, client, name
+):
+    def outlast_the_writer():
+        for _ in range(2):
+            time.sleep(0.1)
+            client.open_session(name).step({"n": 0})
+
+    session = counting(relayed, name, remember_writers=0.05)
+    relay.lose_reply("Stream", then=outlast_the_writer)
+    with pytest.raises(stepwell.OutcomeUnknown) as failure:
+        session.step(ONE)
+    assert failure.value.__cause__.reason == "WRITER_FORGOTTEN"
+    assert session.parameters()["n"] == 1
+
+
 @pytest.mark.long
 def test_the_step_after_ten_idle_minutes_works_on_the_same_stream(client, name):
     session = counting(client, name)

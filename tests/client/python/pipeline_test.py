@@ -63,3 +63,13 @@ def test_steps_in_flight_when_the_stream_breaks_are_each_applied_once(relay, nam
             pending = [pipeline.step({"n": -1}) for _ in range(30)]
         assert pending[10].result().repeated
         assert session.parameters()["n"] == 30
+
+
+def test_every_step_in_flight_when_the_stream_breaks_stays_in_doubt(relay, name):
+    with stepwell.Client(relay.address) as client:
+        pipeline = client.create_session(name, {"n": 0}, "sgd", lr=1).pipeline()
+        relay.lose_reply("Stream")
+        first, second = (pipeline.step({"n": gradient}) for gradient in (-1, np.nan))
+        assert first.result().repeated
+        with pytest.raises(stepwell.OutcomeUnknown):
+            second.result()

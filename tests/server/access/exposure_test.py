@@ -1,11 +1,12 @@
 """What is not protected stays on loopback. Nothing here sends a packet off the machine."""
 
+import socket
 import subprocess
 
 import pytest
 from authority import Authority
 from logged_server import token
-from programs import BIN, Server, run
+from programs import BIN, Server, run, run_python
 
 import stepwell
 from stepwell._credentials import is_local
@@ -76,6 +77,22 @@ def test_clients_send_no_token_in_the_clear_beyond_loopback_unless_told_to():
         stepwell.Client("192.0.2.1:1", token=token("a"))
     stepwell.Client("192.0.2.1:1", token=token("a"), insecure=True).close()
     stepwell.Client("192.0.2.1:1", token=token("a"), tls=True).close()
+
+
+def test_a_token_for_loopback_never_goes_through_a_proxy(tmp_path, flags):
+    with Server(tmp_path / "data", *flags["tokens"]) as server, socket.socket() as proxy:
+        # It does not listen, so a client that tries it fails.
+        proxy.bind(("127.0.0.1", 0))
+        environment = {
+            "grpc_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}",
+            "no_grpc_proxy": "",
+            "no_proxy": "",
+            "STEPWELL_SERVER": server.address,
+            "STEPWELL_TOKEN": token("a"),
+        }
+        script = "import stepwell; print(stepwell.Client().list_sessions())"
+        assert run_python("-c", script, **environment) == "[]\n"
+        assert "[]" in run(BIN / "stepwell", "sessions", "list", "--json", **environment)
 
 
 def test_only_addresses_that_cannot_lead_elsewhere_are_local():

@@ -2,61 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <limits>
 #include <optional>
 #include <utility>
 
+#include "core/solve/corner.h"
 #include "core/solve/guesser.h"
 #include "core/solve/lbfgs.h"
+#include "core/solve/near_rows.h"
+#include "core/solve/trial.h"
 
 namespace stepwell {
 namespace {
 
 constexpr size_t kRowsInSearch = 512;
 
-bool CanFactor(const CompiledModel& model) { return model.parameters() <= kMaxFactoredParameters; }
-
 // 0 if the data is too small to be worth sampling.
 size_t RowsInRehearsal(const CompiledModel& model, size_t rows) {
   const size_t sample = std::clamp<size_t>(1000 * model.parameters(), 1 << 13, 1 << 15);
   return rows >= 8 * sample && sample >= 100 * model.parameters() ? sample : 0;
-}
-
-// The same fit on a sample of the rows.
-class SampledLoss {
- public:
-  SampledLoss(const DataLoss& whole, size_t count)
-      : sample_(SampleOf(whole.problem().rows, count)),
-        loss_(OnSample(whole.problem()), whole.watch()) {}
-
-  DataLoss& operator*() { return loss_; }
-
- private:
-  FitProblem OnSample(FitProblem problem) const {
-    problem.rows = sample_.second;
-    return problem;
-  }
-
-  std::pair<RowStore, Rows> sample_;
-  DataLoss loss_;
-};
-
-struct Trial {
-  Point point;
-  StopReason reason;
-};
-
-// A fit on the side, until a step promises no more than `enough`.
-std::optional<Trial> TryFrom(DataLoss& loss, const Trail& trail, std::optional<Point> start,
-                             int64_t max_steps, double enough = 0) {
-  if (!start || !start->IsFinite()) return std::nullopt;
-  Trail branch = trail.Branch(*std::move(start), max_steps);
-  Basin basin;
-  const Ending ending = CanFactor(*loss.problem().model)
-                            ? FitInTrustRegion(loss, branch, basin, enough)
-                            : MinimizeWithLbfgs(loss, branch);
-  return Trial{branch.point(), ending.reason};
 }
 
 // Tries other starts for the open parameters, by least squares on a few rows, and moves to the best
@@ -69,8 +32,9 @@ bool SearchForStart(DataLoss& loss, Trail& trail, const std::vector<bool>& open)
   const size_t guesses = std::min(12 * model.parameters(), 20'000 / cost);
   if (guesses == 0 || std::ranges::count(open, true) == 0 || trail.Stop()) return false;
 
-  SampledLoss sampled(loss, kRowsInSearch);
-  FitProblem smooth = (*sampled).problem();
+  const RowStore store = SampleOf(loss.problem().rows, kRowsInSearch);
+  FitProblem smooth = loss.problem();
+  smooth.rows = store.rows();
   if (smooth.shape.kind == Loss::kAbsolute || smooth.shape.kind == Loss::kHuber) smooth.shape = {};
   DataLoss sample(smooth, loss.watch());
   const std::optional<Trial> plain = TryFrom(sample, trail, sample.At(trail.point().x), 5 * kSteps);
@@ -91,45 +55,12 @@ bool SearchForStart(DataLoss& loss, Trail& trail, const std::vector<bool>& open)
 void Rehearse(DataLoss& loss, Trail& trail) {
   const size_t count = RowsInRehearsal(*loss.problem().model, loss.problem().rows.count);
   if (count == 0 || trail.Stop()) return;
-  SampledLoss sample(loss, count);
-  const std::optional<Trial> trial = TryFrom(*sample, trail, (*sample).At(trail.point().x), 1000);
+  const RowStore store = SampleOf(loss.problem().rows, count);
+  FitProblem sampled = loss.problem();
+  sampled.rows = store.rows();
+  DataLoss sample(sampled, loss.watch());
+  const std::optional<Trial> trial = TryFrom(sample, trail, sample.At(trail.point().x), 1000);
   if (trial && trial->reason == StopReason::kSolved) trail.AdvanceIfBetter(loss.At(trial->point.x));
-}
-
-// Newton's method cannot see a corner. So the corner of |r| is rounded off, then less and less,
-// down to Huber's threshold or to nothing, and each fit starts from the last: an interior-point
-// method.
-Ending SharpenCorner(DataLoss& loss, Trail& trail) {
-  const LossShape target = loss.problem().shape;
-  FitProblem rounded = loss.problem();
-  rounded.shape = {Loss::kAbsolute, 0};
-  // Far from the threshold, Huber's loss is delta times the absolute one.
-  if (target.kind == Loss::kHuber) rounded.l2 /= target.delta;
-  DataLoss sharp(rounded, loss.watch());
-  std::vector<double> x = trail.point().x;
-  std::vector<double> stride(x.size());
-  std::optional<Trial> trial;
-  for (double delta = std::numeric_limits<double>::infinity();;) {
-    const std::optional<Point> point = sharp.At(x);
-    if (const std::optional<StopReason> stop = trail.Stop()) return *stop;
-    if (!point) return trail.watch().reason();
-    delta = std::min(delta, point->loss) / 10;
-    if (delta <= std::max({target.delta, point->noise, 1e-150})) break;
-    rounded.shape.delta = delta;
-    DataLoss smooth(rounded, loss.watch());
-    // The fits lie on a path that straightens as delta shrinks, so look ahead along it.
-    std::optional<Point> from = smooth.At(x);
-    std::optional<Point> ahead = smooth.At(trail.box().Move(x, stride, 0.1));
-    if (!from || !ahead) return trail.watch().reason();
-    const double enough = 0.1 * delta / static_cast<double>(rounded.rows.count);
-    trial = TryFrom(smooth, trail, ahead->loss < from->loss ? ahead : from, 1000, enough);
-    if (!trial) continue;
-    std::ranges::transform(trial->point.x, x, stride.begin(), std::minus());
-    x = trial->point.x;
-    trail.AdvanceIfBetter(loss.At(x));
-  }
-  if (!trial || trial->reason != StopReason::kMaxSteps) return StopReason::kSolved;
-  return {StopReason::kStalled, "the parameters do not settle; try another start"};
 }
 
 // A parameter of a nonlinear model that has strayed to where the model no longer depends on it.
@@ -191,9 +122,10 @@ absl::string_view AutomaticMethodFor(const FitProblem& problem) {
   return problem.model->is_linear() ? "qr" : "levenberg-marquardt";
 }
 
-size_t AutomaticFitBytes(const CompiledModel& model, size_t columns, size_t rows) {
+size_t AutomaticFitBytes(const CompiledModel& model, Loss loss, size_t columns, size_t rows) {
   const size_t size = model.parameters();
-  const size_t sample = std::max(RowsInRehearsal(model, rows), std::min(rows, kRowsInSearch));
+  size_t sample = std::max(RowsInRehearsal(model, rows), std::min(rows, kRowsInSearch));
+  if (loss == Loss::kAbsolute) sample += 3 * rows / NearRows::kThinning;
   const size_t factors = CanFactor(model) ? 3 * size * size : 0;
   return 2 * DataLoss::Bytes(model, rows, false) + DataLoss::Bytes(model, rows, CanFactor(model)) +
          sizeof(double) * ((sample + 16) * (columns + 1) + factors);

@@ -16,6 +16,6 @@ Ending FitAutomatically(DataLoss& loss, Trail& trail, const std::vector<bool>& o
 
 absl::string_view AutomaticMethodFor(const FitProblem& problem);
 
-size_t AutomaticFitBytes(const CompiledModel& model, size_t columns, size_t rows);
+size_t AutomaticFitBytes(const CompiledModel& model, Loss loss, size_t columns, size_t rows);
 
 }  // namespace stepwell

@@ -46,7 +46,8 @@ Batches::Batches(DataLoss& loss, const RunOptions& options)
     for (const double* column : columns) fields.push_back({column});
     drawn_capacity_ =
         std::min(MostDrawnRows(columns.size()), (kTileRows / batch_size_ + 1) * batch_size_);
-    stock_ = drawn_.emplace(columns.size(), drawn_capacity_).First(0);
+    stock_ = drawn_.emplace(columns.size(), drawn_capacity_).rows();
+    stock_.count = 0;
   }
   sampler_.emplace(std::move(fields), problem_.rows.count, options.sampling, options.seed,
                    loss.watch());

@@ -63,6 +63,35 @@ HWY_INLINE void Combine(const double* const* from, const double* factors, const 
   }
 }
 
+// Only the widest vectors come with the registers for four by four.
+constexpr size_t kTileWidth = kLanes == 8 ? 4 : 2;
+
+// The products of a few columns from i with a few from j. The last column stands in for any beyond.
+HWY_INLINE void AddTile(ColumnPointers columns, size_t i, size_t j, size_t rows, double* sums,
+                        size_t stride) {
+  const auto column = [&](size_t c) { return columns[std::min(c, columns.size() - 1)]; };
+  const double* first[kGroup];
+  const double* second[kTileWidth];
+  V tile[kGroup][kTileWidth];
+  HWY_UNROLL(4) for (size_t a = 0; a < kGroup; ++a) {
+    first[a] = column(i + a);
+    HWY_UNROLL(4) for (V& sum : tile[a]) sum = All(0);
+  }
+  HWY_UNROLL(4) for (size_t b = 0; b < kTileWidth; ++b) second[b] = column(j + b);
+  for (size_t row = 0; row < rows; row += kLanes) {
+    HWY_UNROLL(4) for (size_t a = 0; a < kGroup; ++a) {
+      HWY_UNROLL(4) for (size_t b = 0; b < kTileWidth; ++b) {
+        tile[a][b] = hn::MulAdd(Get(first[a] + row), Get(second[b] + row), tile[a][b]);
+      }
+    }
+  }
+  HWY_UNROLL(4) for (size_t a = 0; a < kGroup; ++a) {
+    HWY_UNROLL(4) for (size_t b = 0; b < kTileWidth; ++b) {
+      sums[(i + a) * stride + j + b] += Total(tile[a][b]);
+    }
+  }
+}
+
 template <class T>
 HWY_INLINE void TwoSum(T term, T& sum, T& error) {
   const T total = sum + term;
@@ -144,6 +173,16 @@ void AddProducts(ColumnPointers columns, const double* vector, size_t rows, doub
   for (; j < columns.size(); ++j) sums[j] += Products<1>(&columns[j], vector, rows)[0];
 }
 
+void AddAllProducts(ColumnPointers columns, size_t rows, double* sums, size_t stride) {
+  constexpr size_t kColumnsInCache = 96;
+  for (size_t first = 0; first < columns.size(); first += kColumnsInCache) {
+    for (size_t i = first; i < columns.size(); i += kGroup) {
+      const size_t end = std::min(first + kColumnsInCache, i + kGroup);
+      for (size_t j = first; j < end; j += kTileWidth) AddTile(columns, i, j, rows, sums, stride);
+    }
+  }
+}
+
 void CombineColumnsExactly(ColumnPointers columns, const double* factors, const double* offset,
                            const double* target, size_t rows, double* out) {
   for (size_t i = 0; i < rows; i += kLanes) {
@@ -198,6 +237,7 @@ namespace stepwell {
 
 HWY_EXPORT(CombineColumns);
 HWY_EXPORT(AddProducts);
+HWY_EXPORT(AddAllProducts);
 HWY_EXPORT(CombineColumnsExactly);
 HWY_EXPORT(AddProductsExactly);
 HWY_EXPORT(ReflectIntoTriangle);
@@ -209,6 +249,10 @@ void CombineColumns(ColumnPointers columns, const double* factors, const double*
 
 void AddProducts(ColumnPointers columns, const double* vector, size_t rows, double* sums) {
   HWY_DYNAMIC_DISPATCH(AddProducts)(columns, vector, rows, sums);
+}
+
+void AddAllProducts(ColumnPointers columns, size_t rows, double* sums, size_t stride) {
+  HWY_DYNAMIC_DISPATCH(AddAllProducts)(columns, rows, sums, stride);
 }
 
 void CombineColumnsExactly(ColumnPointers columns, const double* factors, const double* offset,

@@ -16,7 +16,11 @@ void CombineColumns(ColumnPointers columns, const double* factors, const double*
 // sums[j] += columns[j] . vector
 void AddProducts(ColumnPointers columns, const double* vector, size_t rows, double* sums);
 
-// The same two in twice the precision, for sums that cancel. The first also subtracts `target`
+// sums[i * stride + j] += columns[i] . columns[j], for j up to i. It also changes other entries of
+// a square whose side is padded.
+void AddAllProducts(ColumnPointers columns, size_t rows, double* sums, size_t stride);
+
+// The first two in twice the precision, for sums that cancel. The first also subtracts `target`
 // before it rounds; the second keeps what rounding took from sums[j] in errors[j].
 void CombineColumnsExactly(ColumnPointers columns, const double* factors, const double* offset,
                            const double* target, size_t rows, double* out);

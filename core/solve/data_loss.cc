@@ -7,22 +7,21 @@
 
 #include "core/formula/elementwise.h"
 #include "core/solve/column_kernels.h"
+#include "core/solve/gram.h"
 #include "oneapi/tbb/enumerable_thread_specific.h"
 #include "oneapi/tbb/task_arena.h"
 
 namespace stepwell {
-namespace {
 
-size_t PartsOfPass(const CompiledModel& model, size_t rows, bool with_factor) {
+size_t DataLoss::PartsOfPass(const CompiledModel& model, size_t rows, Extra extra) {
   const size_t size = model.parameters();
-  // Each part has sums of its own, which must stay small beside its rows.
-  const size_t least_rows = with_factor ? 8 * size : DataLoss::kLeastRowsInPart;
-  const size_t affordable = with_factor ? std::max<size_t>(2, (1 << 21) / (size * size)) : 64;
-  return std::min({PartsFor(rows * model.program().instructions()),
-                   std::max<size_t>(1, rows / least_rows), affordable});
+  const size_t parts = PartsFor(rows * model.program().instructions());
+  if (extra < Extra::kGram) return std::clamp<size_t>(rows / kLeastRowsInPart, 1, parts);
+  // Each part has a matrix of its own, which must stay cheap beside its rows.
+  const size_t least_rows = extra == Extra::kGram ? Gram::kStagedRows : 8 * size;
+  const size_t affordable = std::max<size_t>(2, (1 << 21) / (size * size));
+  return std::clamp<size_t>(rows / least_rows, 1, std::min(parts, affordable));
 }
-
-}  // namespace
 
 struct DataLoss::Pass {
   const Rows& rows;
@@ -35,12 +34,14 @@ struct DataLoss::Sums {
   LossTotal total;
   std::vector<double> gradient;
   std::vector<double> extra;  // The gradient's rounding errors, or the curvatures.
+  std::optional<Gram> gram;
   std::optional<Triangle> factor;
 
   void Clear(size_t size, Extra wanted, Watch& watch) {
     total = {};
     gradient.assign(size, 0);
     extra.assign(wanted == Extra::kNone ? 0 : size, 0);
+    if (wanted == Extra::kGram) gram.emplace(size);
     if (wanted == Extra::kFactor) factor.emplace(size, watch);
   }
 
@@ -55,6 +56,7 @@ struct DataLoss::Sums {
       }
     }
     for (size_t j = 0; j < extra.size(); ++j) extra[j] += other.extra[j];
+    if (gram) gram->Add(*other.gram);
     if (factor) factor->AddRowsOf(*other.factor);
   }
 };
@@ -83,6 +85,8 @@ DataLoss::DataLoss(FitProblem problem, Watch& watch)
     : problem_(std::move(problem)),
       watch_(watch),
       block_rows_(problem_.model->BlockRows(problem_.rows.count)),
+      // A narrow or small problem has little to gain.
+      tries_gram_(problem_.model->parameters() >= 8 && problem_.rows.count >= Gram::kStagedRows),
       workspaces_(std::make_unique<Workspaces>(&problem_.model->program(), block_rows_)) {}
 
 DataLoss::~DataLoss() = default;
@@ -90,18 +94,22 @@ DataLoss::~DataLoss() = default;
 size_t DataLoss::Bytes(const CompiledModel& model, size_t rows, bool with_factor) {
   const size_t size = model.parameters();
   const size_t block = model.BlockRows(rows);
-  const size_t workspace =
+  size_t workspace =
       model.program().EvaluatorBytes(block) + sizeof(double) * (4 * block + 32 * size + 8192);
-  const size_t sums = 2 * size * PartsOfPass(model, rows, false) +
-                      (with_factor ? size * size * PartsOfPass(model, rows, true) : 0);
-  return workspace * tbb::this_task_arena::max_concurrency() + sizeof(double) * sums;
+  size_t sums = sizeof(double) * 2 * size * PartsOfPass(model, rows, Extra::kNone);
+  if (with_factor) {
+    workspace += sizeof(double) * Gram::kStagedRows * size;
+    sums += Gram::Bytes(size) * std::max(PartsOfPass(model, rows, Extra::kGram),
+                                         PartsOfPass(model, rows, Extra::kFactor));
+  }
+  return workspace * tbb::this_task_arena::max_concurrency() + sums;
 }
 
 void DataLoss::SumBlock(const Pass& pass, size_t first, size_t count, Workspace& space,
                         Sums& sums) const {
   const size_t padded = PaddedRows(count);
   const CompiledModel::Block block(space.evaluator.Rows(pass.rows.columns, first, count));
-  const bool curved = pass.extra == Extra::kCurvatures || pass.extra == Extra::kFactor;
+  const bool curved = pass.extra >= Extra::kCurvatures;
   LossBlock terms{count,
                   space.prediction,
                   block.response,
@@ -133,7 +141,8 @@ void DataLoss::SumBlock(const Pass& pass, size_t first, size_t count, Workspace&
     ApplyToRows(Op::kMultiply, block.derivatives[j] + from, space.root_curvature + from, out.data(),
                 out.size());
   };
-  if (pass.extra == Extra::kFactor) sums.factor->AddRows(padded, weigh);
+  if (sums.gram) sums.gram->AddRows(padded, weigh);
+  if (sums.factor) sums.factor->AddRows(padded, weigh);
   for (size_t j = 0; pass.extra == Extra::kCurvatures && j < pass.x.size(); ++j) {
     weigh(j, 0, {space.slope, padded});
     AddProducts({&space.slope, 1}, space.slope, padded, &sums.extra[j]);
@@ -148,11 +157,12 @@ bool DataLoss::SumPart(const Pass& pass, size_t first, size_t count, Sums& sums)
     if (done > 0 && watch_.Interrupted()) return false;
     SumBlock(pass, first + done, std::min(block_rows_, count - done), space, sums);
   }
+  if (sums.gram) sums.gram->Flush();
   return true;
 }
 
 bool DataLoss::Sum(const Pass& pass, size_t first, size_t count, Sums& sums) {
-  const size_t parts = PartsOfPass(*problem_.model, count, pass.extra == Extra::kFactor);
+  const size_t parts = PartsOfPass(*problem_.model, count, pass.extra);
   if (parts == 1) return SumPart(pass, first, count, sums);
   const auto edge = [&](size_t part) { return std::min(count, PaddedRows(count * part / parts)); };
   std::vector<Sums> shares(parts);
@@ -183,7 +193,15 @@ std::optional<Point> DataLoss::Measure(std::vector<double> x, Extra extra, Sums&
       sums.gradient[j] = (sums.gradient[j] + sums.extra[j]) * scale;
     }
   }
-  const double loss = sums.total.loss + AddPenalty(x, sums.gradient);
+  double loss = sums.total.loss + AddPenalty(x, sums.gradient);
+  if (const std::optional<Point>& others = problem_.others) {
+    double rise = 0;
+    for (size_t j = 0; j < x.size(); ++j) {
+      rise += others->gradient[j] * (x[j] - others->x[j]);
+      sums.gradient[j] += others->gradient[j];
+    }
+    loss += others->loss + rise;
+  }
   return Point{std::move(x), loss, std::move(sums.gradient),
                4 * kEpsilon * (std::abs(loss) + sums.total.sensitivity)};
 }
@@ -206,15 +224,21 @@ std::vector<double> DataLoss::Curvatures(const Point& point) {
 }
 
 std::optional<Point> DataLoss::WithFactor(std::vector<double> x, std::optional<Triangle>& factor) {
+  std::vector<double> penalty(x.size());
+  for (size_t j = 0; j < x.size(); ++j) {
+    penalty[j] = problem_.model->is_intercept(j) ? 0 : std::sqrt(2 * problem_.l2);
+  }
+  if (Sums sums; tries_gram_) {
+    std::optional<Point> point = Measure(x, Extra::kGram, sums);
+    if (!point) return point;
+    sums.gram->AddDiagonal(penalty);
+    factor = std::move(*sums.gram).Factor(watch_);
+    if (factor) return point;
+    tries_gram_ = !point->IsFinite();
+  }
   Sums sums;
   std::optional<Point> point = Measure(std::move(x), Extra::kFactor, sums);
-  if (point && problem_.l2 > 0) {
-    std::vector<double> diagonal(point->x.size());
-    for (size_t j = 0; j < diagonal.size(); ++j) {
-      diagonal[j] = problem_.model->is_intercept(j) ? 0 : std::sqrt(2 * problem_.l2);
-    }
-    sums.factor->AddDiagonal(diagonal);
-  }
+  if (point && problem_.l2 > 0) sums.factor->AddDiagonal(penalty);
   factor = std::move(sums.factor);
   return watch_.Interrupted() ? std::nullopt : std::move(point);
 }

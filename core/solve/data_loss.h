@@ -22,6 +22,8 @@ struct FitProblem {
   LossShape shape;
   double l2 = 0;
   double mean_weight = 1;
+  // Rows that are left out, as the plane that touches their loss at this point.
+  std::optional<Point> others;
 
   bool IsLinearLeastSquares() const { return model->is_linear() && shape.kind == Loss::kSquared; }
 };
@@ -58,11 +60,13 @@ class DataLoss final : public Objective {
   Watch& watch() const { return watch_; }
 
  private:
-  enum class Extra { kNone, kExactness, kCurvatures, kFactor };
+  enum class Extra { kNone, kExactness, kCurvatures, kGram, kFactor };
   struct Pass;
   struct Sums;
   struct Workspace;
   struct Workspaces;
+
+  static size_t PartsOfPass(const CompiledModel& model, size_t rows, Extra extra);
 
   std::optional<Point> Measure(std::vector<double> x, Extra extra, Sums& sums);
   bool Sum(const Pass& pass, size_t first, size_t count, Sums& sums);
@@ -72,6 +76,7 @@ class DataLoss final : public Objective {
   FitProblem problem_;
   Watch& watch_;
   size_t block_rows_;
+  bool tries_gram_;  // Until it first proves too inexact.
   std::unique_ptr<Workspaces> workspaces_;
 };
 

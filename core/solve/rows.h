@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <utility>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -19,10 +19,10 @@ struct Rows {
 // Room for a copy of some rows.
 class RowStore {
  public:
-  RowStore(size_t columns, size_t capacity);
+  RowStore(size_t columns, size_t rows);
 
   double* column(size_t index) const { return &storage_.as<double>()[index * stride_]; }
-  Rows First(size_t count) const;
+  Rows rows() const;
 
   void SetRow(size_t row, const double* values) {
     double* const first = column(0) + row;
@@ -31,12 +31,15 @@ class RowStore {
 
  private:
   size_t columns_;
+  size_t rows_;
   size_t stride_;
   Buffer storage_;
 };
 
-// About `count` of the rows, evenly spread and the same every time.
-std::pair<RowStore, Rows> SampleOf(const Rows& rows, size_t count);
+RowStore CopyOf(const Rows& rows, std::span<const size_t> chosen);
+
+// Up to `count` of the rows, evenly spread and the same every time.
+RowStore SampleOf(const Rows& rows, size_t count);
 
 // Calls `work` with 0 to count - 1, on the threads of the current arena.
 void InParallel(size_t count, absl::FunctionRef<void(size_t)> work);

@@ -186,7 +186,7 @@ size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& opt
                         sizeof(double) * size * (2 * kLbfgsMemory + 40);
   if (!formula.is_model()) return common;
   const CompiledModel model(formula, options.loss);
-  if (!options.optimizer) return common + AutomaticFitBytes(model, columns, rows);
+  if (!options.optimizer) return common + AutomaticFitBytes(model, options.loss, columns, rows);
   return common + DataLoss::Bytes(model, rows, /*with_factor=*/false) +
          (options.batch_size ? Batches::Bytes(model, columns, rows, options.sampling) : 0);
 }

@@ -8,6 +8,7 @@
 
 #include "core/formula/elementwise.h"
 #include "core/solve/column_kernels.h"
+#include "core/solve/random.h"
 #include "core/tensor/buffer.h"
 
 namespace stepwell {
@@ -20,6 +21,8 @@ auto Entries(const double* first, size_t count) {
 }  // namespace
 
 double LengthOf(std::span<const double> vector) {
+  const double length = Entries(vector.data(), vector.size()).norm();
+  if (length > 1e-140 && length < 1e140) return length;
   return Entries(vector.data(), vector.size()).hypotNorm();
 }
 
@@ -60,25 +63,61 @@ void Triangle::Drop(size_t column) {
   AddRows(1, [&](size_t j, size_t /*first*/, std::span<double> out) { out[0] = row[j]; });
 }
 
-std::vector<double> Triangle::DropDependent() {
+// As it would be if R had columns of length 1.
+std::vector<double> Triangle::ColumnOfInverse(size_t column, std::span<const double> norms) const {
+  std::vector<double> inverse(column + 1);
+  inverse[column] = 1;
+  inverse = Solve(std::move(inverse));
+  for (size_t j = 0; j <= column; ++j) inverse[j] *= norms[j];
+  return inverse;
+}
+
+void Triangle::DropDependent() {
   // With unit columns, inverse(R) is this large only by rounding. NIST's Filip reaches 3e9.
   constexpr double kLargestInverse = 1e12;
   const std::vector<double> norms = ColumnNorms();
-  std::vector<double> deviations(size_);
+  const auto is_empty = [&](size_t k) { return norms[k] == 0; };
+  if (std::ranges::all_of(Dropped(), is_empty) && InverseNorm(norms) < kLargestInverse) return;
   for (size_t k = 0; k < size_ && !watch_->Interrupted(); ++k) {
-    std::vector<double> inverse(k + 1);
-    inverse[k] = 1;
-    inverse = Solve(std::move(inverse));
-    for (size_t j = 0; j <= k; ++j) inverse[j] *= norms[j];
-    if (at(k, k) != 0 && Entries(inverse.data(), k + 1).norm() < kLargestInverse) {
-      for (size_t j = 0; j <= k; ++j) deviations[j] += inverse[j] * inverse[j];
-    } else {
-      Drop(k);
-      deviations[k] = std::numeric_limits<double>::quiet_NaN();
-    }
+    if (at(k, k) == 0 || !(LengthOf(ColumnOfInverse(k, norms)) < kLargestInverse)) Drop(k);
+  }
+}
+
+std::vector<size_t> Triangle::Dropped() const {
+  std::vector<size_t> dropped;
+  for (size_t k = 0; k < size_; ++k) {
+    if (at(k, k) == 0) dropped.push_back(k);
+  }
+  return dropped;
+}
+
+std::vector<double> Triangle::Deviations() const {
+  const std::vector<double> norms = ColumnNorms();
+  std::vector<double> deviations(size_);
+  for (size_t k = 0; k < size_; ++k) {
+    if (k % 64 == 63 && watch_->Interrupted()) return {};
+    const std::vector<double> inverse = ColumnOfInverse(k, norms);
+    for (size_t j = 0; j <= k; ++j) deviations[j] += inverse[j] * inverse[j];
   }
   for (size_t j = 0; j < size_; ++j) deviations[j] = std::sqrt(deviations[j]) / norms[j];
+  for (const size_t j : Dropped()) deviations[j] = std::numeric_limits<double>::quiet_NaN();
   return deviations;
+}
+
+// By inverse iteration.
+double Triangle::InverseNorm(std::span<const double> norms) const {
+  Random random;
+  std::vector<double> vector(size_);
+  for (double& entry : vector) entry = random.Fraction() - 0.5;
+  const auto scale = [&](double by) {
+    for (size_t j = 0; j < size_; ++j) vector[j] *= by * norms[j];
+  };
+  for (int round = 0; round < 3; ++round) {
+    scale(1 / LengthOf(vector));
+    vector = Solve(SolveTransposed(std::move(vector)));
+    scale(1);
+  }
+  return LengthOf(vector);
 }
 
 std::vector<double> Triangle::ColumnNorms() const {

@@ -10,7 +10,7 @@
 namespace stepwell {
 
 // The R of a QR factorisation, built from rows as they stream past. R'R stands for a Hessian, which
-// is never formed, since that would square its condition number.
+// is not formed here, since that would square its condition number.
 //
 // Whatever takes cubic time polls the watch, and leaves nonsense if that interrupts it.
 class Triangle {
@@ -26,18 +26,27 @@ class Triangle {
   // Takes a column out of the problem. Solutions are 0 there.
   void Drop(size_t column);
 
-  // Drops each column that, to rounding, is a combination of those before it. Returns the square
-  // roots of the diagonal of inverse(R'R), with NaN for every column that is gone.
-  std::vector<double> DropDependent();
+  // Drops each column that, to rounding, is a combination of those before it.
+  void DropDependent();
+  std::vector<size_t> Dropped() const;
+
+  // The square roots of the diagonal of inverse(R'R), with NaN for a dropped column. Empty if
+  // interrupted.
+  std::vector<double> Deviations() const;
+
+  // Roughly the norm of inverse(R'R), if R had columns of length 1 instead of `norms`.
+  double InverseNorm(std::span<const double> norms) const;
 
   std::vector<double> ColumnNorms() const;
   std::vector<double> Times(std::span<const double> vector) const;
   std::vector<double> Solve(std::vector<double> right) const;
   std::vector<double> SolveTransposed(std::vector<double> right) const;
 
- private:
   double& at(size_t row, size_t column) { return entries_[row * size_ + column]; }
   const double& at(size_t row, size_t column) const { return entries_[row * size_ + column]; }
+
+ private:
+  std::vector<double> ColumnOfInverse(size_t column, std::span<const double> norms) const;
 
   size_t size_;
   Watch* watch_;

@@ -64,7 +64,7 @@ class TrustRegion {
   void Rescale() {
     basin_.column_norms = factor_->ColumnNorms();
     for (size_t j = 0; j < size_; ++j) scales_[j] = std::max(scales_[j], basin_.column_norms[j]);
-    reduced_.reset();
+    basin_.factor.reset();
   }
 
   // Terms that cancel inside the model leave more rounding than its value shows. For least
@@ -95,13 +95,13 @@ class TrustRegion {
     };
     hold_blocked(here().gradient, -1);
     while (true) {
-      if (!reduced_ || held != held_) {
+      if (!basin_.factor || held != held_) {
         held_ = held;
-        reduced_ = factor_;
-        DropHeld(*reduced_);
-        basin_.deviations = reduced_->DropDependent();
+        basin_.factor = factor_;
+        DropHeld(*basin_.factor);
+        basin_.factor->DropDependent();
       }
-      Vector step = LowestStep(*reduced_, here().gradient);
+      Vector step = LowestStep(*basin_.factor, here().gradient);
       if (!hold_blocked(step, 1) || trail_.watch().Interrupted()) return step;
     }
   }
@@ -248,7 +248,6 @@ class TrustRegion {
   const size_t size_;
   std::optional<Triangle> factor_;
   std::optional<Triangle> next_factor_;
-  std::optional<Triangle> reduced_;  // Without held and dependent columns.
   std::vector<bool> held_;
   Vector scales_;  // The largest norm that each column has had.
   double radius_ = kUnlimited;

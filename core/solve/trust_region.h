@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "core/solve/data_loss.h"
@@ -11,12 +12,15 @@ namespace stepwell {
 // Beyond this a dense factor takes too much time and memory.
 inline constexpr size_t kMaxFactoredParameters = 2048;
 
+inline bool CanFactor(const CompiledModel& model) {
+  return model.parameters() <= kMaxFactoredParameters;
+}
+
 // The shape of the loss where a fit ended.
 struct Basin {
-  // The square roots of the inverse Hessian's diagonal. NaN for a parameter that a bound holds, or
-  // that adds nothing to those before it.
-  std::vector<double> deviations;
-  std::vector<double> column_norms;  // The square roots of the Hessian's own diagonal.
+  // Of the Hessian, without the parameters that a bound holds or that add nothing to those before.
+  std::optional<Triangle> factor;
+  std::vector<double> column_norms;  // The square roots of the whole Hessian's diagonal.
 };
 
 // Gauss-Newton steps in a scaled trust region (Moré 1978), within bounds. For least squares that is

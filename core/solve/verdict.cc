@@ -90,17 +90,13 @@ void AddStatistics(const Formula& formula, Problem& problem, const Basin& basin,
   if (is_least_squares && response.variance > 0 && std::isfinite(mean_square / response.variance)) {
     summary.r_squared = 1 - mean_square / response.variance;
   }
-  if (!summary.converged) return;
+  if (!summary.converged || !basin.factor) return;
 
-  std::vector<size_t> undetermined;
-  auto freedom = static_cast<double>(response.weighted_rows);
-  for (size_t j = 0; j < basin.deviations.size(); ++j) {
-    if (!std::isnan(basin.deviations[j])) {
-      --freedom;
-    } else if (!problem.box().Touches(j, summary.parameters[j])) {
-      undetermined.push_back(j);
-    }
-  }
+  std::vector<size_t> undetermined = basin.factor->Dropped();
+  const double freedom = static_cast<double>(response.weighted_rows + undetermined.size()) -
+                         static_cast<double>(summary.parameters.size());
+  std::erase_if(undetermined,
+                [&](size_t j) { return problem.box().Touches(j, summary.parameters[j]); });
   if (!undetermined.empty()) {
     summary.notes.push_back(
         absl::StrCat("the data cannot tell ", ListParameters(formula, undetermined),
@@ -111,7 +107,7 @@ void AddStatistics(const Formula& formula, Problem& problem, const Basin& basin,
   }
   if (!is_least_squares || data.problem().l2 > 0 || freedom <= 0) return;
   // The Hessian is twice the weighted mean of J'J.
-  for (const double deviation : basin.deviations) {
+  for (const double deviation : basin.factor->Deviations()) {
     summary.standard_errors.push_back(deviation * std::sqrt(2 * mean_square / freedom));
   }
 }

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "hwy/highway.h"
@@ -95,6 +96,51 @@ TEST(LinearFit, FitsAWideTableWithOrWithoutAFactor) {
     EXPECT_LT(fit.loss, 1e-24);
     EXPECT_EQ(fit.notes.empty(), rows > columns);
   }
+}
+
+// Enough rows and columns to be tried by Cholesky's method first.
+TEST(LinearFit, HasExactStandardErrorsHoweverCloseItsColumnsAre) {
+  constexpr size_t kRows = 2048;
+  const auto wave = [](size_t k, double row) {  // Any two are orthogonal.
+    return std::popcount(k & static_cast<size_t>(row)) % 2 == 0 ? 1.0 : -1.0;
+  };
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const double gap : {1.0, 0x1p-8, 0x1p-22}) {
+      Columns data = {{"y", Tabulate(kRows, [&](double i) { return 3 + wave(500, i); })}};
+      for (size_t k = 1; k <= 101; ++k) {
+        data[absl::StrCat("x", k + 100)] =
+            Tabulate(kRows, [&](double i) { return 0.7 * (wave(200, i) + gap * wave(k, i)); });
+      }
+      ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ .", data));
+      const double spread = 1 / std::sqrt(kRows - 102);
+      const double slope = spread / (0.7 * gap) * std::sqrt(1 - 1 / (101 + gap * gap));
+      EXPECT_NEAR(fit.parameters[0], 3, 1e-12);
+      EXPECT_NEAR(fit.standard_errors.at(0), spread, 1e-8 * spread);
+      EXPECT_THAT(std::vector(fit.standard_errors.begin() + 1, fit.standard_errors.end()),
+                  Each(DoubleNear(slope, 1e-8 * slope)))
+          << hwy::TargetName(target) << " " << gap;
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+// Each column stands well clear of those before it, and yet together they are nearly dependent.
+TEST(LinearFit, SeesDependenceThatNoSingleColumnShows) {
+  constexpr int kColumns = 24;
+  Columns data = {{"y", Noise(600, 0)}};
+  std::vector<double> earlier(600);
+  Columns plain = data;
+  for (int k = 0; k < kColumns; ++k) {
+    const std::string name = absl::StrCat("x", 100 + k);
+    data[name] = plain[name] = Noise(600, k + 1);
+    for (size_t i = 0; i < 600; ++i) {
+      data[name][i] -= std::exchange(earlier[i], earlier[i] + plain[name][i]);
+    }
+  }
+  ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ .", data));
+  ASSERT_OK_AND_ASSIGN(const Summary same, Fit("y ~ .", plain));
+  EXPECT_NEAR(fit.standard_errors.back() / same.standard_errors.back(), 1, 1e-7);
 }
 
 TEST(LinearFit, WithBoundsIsTheFitOfTheParametersLeftFree) {

@@ -32,6 +32,30 @@ TEST(AbsoluteLoss, FindsTheBestLineThroughTwoOfThePoints) {
   EXPECT_NEAR(fit.loss, least, 1e-13 * least);
 }
 
+// With this many rows, the end of the fit is tried on those nearest to it.
+TEST(AbsoluteLoss, FindsTheMedianOfEachGroupOnManyRows) {
+  constexpr size_t kRows = 40'001;
+  // The small group is so scattered that hardly a row of it is near.
+  for (const auto& [members, scatter] : {std::pair{20'000, 1.0}, {100, 30.0}, {4, 1e3}}) {
+    Columns data = {{"y", Noise(kRows, 1)},
+                    {"x", Tabulate(kRows, [&](double i) { return i <= members ? 1 : 0; })},
+                    {"weight", std::vector<double>(kRows, 3)}};
+    std::vector<double>& y = data["y"];
+    for (size_t i = 0; i < kRows; ++i) y[i] = std::exp(y[i]) * (data["x"][i] > 0 ? scatter : 1);
+    const auto distances = [](std::vector<double> group) {
+      std::ranges::sort(group);
+      double sum = 0;
+      for (const double value : group) sum += std::abs(value - group[group.size() / 2]);
+      return sum;
+    };
+    const auto edge = y.begin() + members + 1;
+    const double least = (distances({y.begin(), edge}) + distances({edge, y.end()})) / kRows;
+    ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ .", data, {.loss = Loss::kAbsolute}));
+    EXPECT_TRUE(fit.converged);
+    EXPECT_NEAR(fit.loss, least, 1e-13 * least) << members;
+  }
+}
+
 TEST(AbsoluteLoss, IgnoresAnOutlierOnACurve) {
   Columns data = Curve(30, 0, 4, [](double x) { return 2.5 * std::exp(-1.3 * x); });
   data["y"][12] = 5;

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/error/error.h"
+#include "core/formula/parser.h"
 
 namespace stepwell {
 namespace {
@@ -55,7 +56,9 @@ bool Resembles(absl::string_view name, absl::string_view column) {
 
 ColumnFinder::ColumnFinder(std::span<const std::string> columns) : columns_(columns) {
   for (size_t i = 0; i < columns.size(); ++i) {
-    essences_.push_back(Essence(columns[i]));
+    essences_.emplace_back(Essence(columns[i]), i);
+    const size_t unit = columns[i].find_first_of("([");
+    if (unit != std::string::npos) essences_.emplace_back(Essence(columns[i].substr(0, unit)), i);
     by_name_[columns[i]].push_back(i);
     by_lower_case_[absl::AsciiStrToLower(columns[i])].push_back(i);
   }
@@ -84,14 +87,13 @@ absl::StatusOr<std::optional<size_t>> ColumnFinder::Find(const std::string& name
 std::optional<size_t> ColumnFinder::FindMistyped(const std::string& name,
                                                  const std::vector<bool>& used) const {
   const std::string essence = Essence(name);
-  if (const auto same = std::ranges::find(essences_, essence); same != essences_.end()) {
-    return same - essences_.begin();
+  for (const auto& [known, column] : essences_) {
+    if (known == essence) return column;
   }
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    if (ContinuesSeries(name, columns_[i])) return i;
-    if (Resembles(essence, essences_[i]) &&
-        !(used[i] && absl::StrContains(essence, essences_[i]))) {
-      return i;
+  for (const auto& [known, column] : essences_) {
+    if (ContinuesSeries(name, columns_[column])) return column;
+    if (Resembles(essence, known) && !(used[column] && absl::StrContains(essence, known))) {
+      return column;
     }
   }
   return std::nullopt;
@@ -100,11 +102,12 @@ std::optional<size_t> ColumnFinder::FindMistyped(const std::string& name,
 std::string ColumnFinder::List() const {
   constexpr size_t kMostBytes = 400;
   if (columns_.empty()) return "there are no columns";
-  std::string list = absl::StrCat("the columns are ", Quote(columns_[0]));
-  for (size_t i = 1; i < columns_.size(); ++i) {
-    if (list.size() > kMostBytes) return absl::StrCat(list, " and ", columns_.size() - i, " more");
-    absl::StrAppend(&list, ", ", Quote(columns_[i]));
+  std::string list = "the columns are ";
+  size_t shown = 0;
+  for (; shown < columns_.size() && list.size() < kMostBytes; ++shown) {
+    absl::StrAppend(&list, shown == 0 ? "" : ", ", Quote(SpellName(columns_[shown])));
   }
+  if (shown < columns_.size()) absl::StrAppend(&list, " and ", columns_.size() - shown, " more");
   return list;
 }
 

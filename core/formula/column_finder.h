@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -26,12 +27,13 @@ class ColumnFinder {
   // such as b_height or time0, does not. Takes time in proportion to the number of columns.
   std::optional<size_t> FindMistyped(const std::string& name, const std::vector<bool>& used) const;
 
-  // The first few columns, for a message.
+  // The first few columns as a formula spells them, for a message.
   std::string List() const;
 
  private:
   std::span<const std::string> columns_;
-  std::vector<std::string> essences_;
+  // Of each column, and again without its unit if it has one, as in "Time (min)".
+  std::vector<std::pair<std::string, size_t>> essences_;
   absl::flat_hash_map<std::string, std::vector<size_t>> by_name_;
   absl::flat_hash_map<std::string, std::vector<size_t>> by_lower_case_;
 };

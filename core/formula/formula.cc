@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "core/error/error.h"
 #include "core/formula/column_finder.h"
 #include "core/formula/graph.h"
@@ -128,6 +129,8 @@ class Formula::Binder {
     const std::string hint =
         meant ? absl::StrCat("did you mean ", Quote(SpellName(vocabulary_.columns[*meant])), "?")
               : absl::StrCat(finder_.List(), ".");
+    // The reader of a file puts this mark in place of a byte that is not UTF-8.
+    if (absl::StrContains(hint, "\uFFFD")) advice = " The file is not UTF-8; save it as CSV UTF-8.";
     return Error(reason::kUnknownName, Quote(name), role, " is not a column; ", hint, advice);
   }
 

@@ -57,7 +57,8 @@ class Parser {
     if (rest_.empty()) return std::move(syntax_);
     if (rest_[0] == '=') return Fault("a model is written with ~, as in y ~ m*x + b");
     if (rest_[0] == ')') return Fault("this ) closes nothing");
-    return Fault("expected an operator, such as *");
+    return Fault(
+        "expected an operator, such as *; a name with spaces or signs goes in `backticks`");
   }
 
  private:
@@ -135,7 +136,9 @@ class Parser {
     if (!Take("(")) return Name(std::string(name), /*in_backticks=*/false);
     if (const std::optional<Op> op = FindFunction(absl::AsciiStrToLower(name))) return Call(*op);
     rest_ = start;
-    return Fault(absl::StrCat(Quote(name), " is not a function; to multiply, write *"));
+    return Fault(absl::StrCat(Quote(name),
+                              " is not a function; to multiply, write *, and put a name with "
+                              "spaces or signs in `backticks`"));
   }
 
   absl::StatusOr<NodeId> Number() {

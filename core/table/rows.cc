@@ -8,6 +8,7 @@
 #include <limits>
 #include <span>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/error/error.h"
 #include "core/table/fields.h"
@@ -103,8 +104,10 @@ std::optional<double> ReadCell(const RowFormat& format, absl::string_view cell) 
 std::string DescribeBadCell(const RowFormat& format, size_t column, absl::string_view cell) {
   const std::string where = absl::StrCat(", column ", Quote(format.names[column]), ": ");
   if (!IsNumberInSomeStyle(cell)) {
-    return absl::StrCat(where, Quote(Printable(cell, 200)),
-                        " is not a number (if it means missing, use --na)");
+    return absl::StrCat(where, Quote(Printable(cell, 200)), " is not a number",
+                        std::ranges::any_of(cell, absl::ascii_isdigit)
+                            ? "; format the column as plain numbers"
+                            : " (if it means missing, use --na)");
   }
   return absl::StrCat(where, Quote(cell), " does not go with the decimal ",
                       format.style.decimal == '.' ? "point" : "comma",

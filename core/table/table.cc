@@ -36,7 +36,7 @@ void KeepCompleteRows(std::span<const Column* const> from, Table& to) {
 void Column::Reserve(size_t capacity) {
   if (capacity <= this->capacity()) return;
   Buffer grown(capacity * sizeof(double));
-  std::ranges::copy(values(), grown.as<double>().begin());
+  std::copy_n(values().begin(), size_, grown.as<double>().begin());
   buffer_ = std::move(grown);
 }
 

@@ -142,7 +142,7 @@ absl::StatusOr<DataSet> LoadInline(const v1::FitRequest& request, MemoryBudget& 
   }
   STEPWELL_RETURN_IF_ERROR(Allocate(data, rows, budget));
   for (int i = 0; i < request.columns_size(); ++i) {
-    std::ranges::copy(request.columns(i).values(), data.table.columns[i].values().begin());
+    std::copy_n(request.columns(i).values().data(), rows, data.table.columns[i].values().begin());
     NoteIfIncomplete(data.table.columns[i], data);
   }
   return data;

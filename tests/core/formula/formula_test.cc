@@ -83,6 +83,16 @@ TEST(Names, ANameThatCannotBeMeantIsRefused) {
   EXPECT_THAT(Formula::Model("y ~ .", {{"intercept", "y"}}), Fails(reason::kUnknownName, "rename"));
 }
 
+TEST(Names, AColumnWithoutItsUnitIsNotTakenForAParameter) {
+  const Vocabulary file{{"y", "Time (min)", "x [m]", "dose", "heat (\uFFFDC)"}};
+  const auto suggests = [](const char* text) { return Fails(reason::kUnknownName, text); };
+  EXPECT_THAT(Formula::Model("y ~ a*Time + b*dose", file), suggests("mean \"`Time (min)`\"?"));
+  EXPECT_THAT(Formula::Model("y ~ a*tiem + b*dose", file), suggests("mean \"`Time (min)`\"?"));
+  EXPECT_THAT(Formula::Model("y ~ a*x + b*dose", file), suggests("mean \"`x [m]`\"?"));
+  EXPECT_THAT(Formula::Model("y ~ a*`heat (°C)`", file), suggests("save it as CSV UTF-8"));
+  EXPECT_OK(Formula::Model("y ~ m*(`Time (min)` - time0)", file));
+}
+
 TEST(Names, AFormulaOfTheWrongFormIsRefused) {
   const Vocabulary file{{"x", "y"}};
   EXPECT_THAT(Formula::Model("y ~ x", file), Fails(reason::kInvalidFormula, "no parameters"));

@@ -108,7 +108,7 @@ TEST(CsvReaderTest, CanKeepMissingValuesToSkipLater) {
 
 TEST(CsvReaderTest, SaysWhatIsWrongAndWhere) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
-           {"x,y\n1,2\n\n3,12 EUR\n", "line 4, column \"y\": \"12 EUR\" is not a number"},
+           {"x,y\n1,2\n\n3,12 EUR\n", "line 4, column \"y\": \"12 EUR\" is not a number; format"},
            {"x,y\nabout 1,2\n3,4\n", "line 2, column \"x\""},
            {"x,y\ns,m\n3,4\n", "line 2, column \"x\""},
            {"x,y\n1,2\n3,\"4\"5\n", "line 3, column \"y\""},

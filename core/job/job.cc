@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "core/error/error.h"
+#include "core/optimizer/optimizer.h"
 
 namespace stepwell {
 namespace {
@@ -29,6 +30,28 @@ std::vector<std::string> WordsOf(absl::string_view formula) {
   return words;
 }
 
+absl::Status AddToStart(const Parameter& parameter, Job& job) {
+  if (job.order.size() + parameter.size() > kMaxParameters) {
+    return Error(reason::kLimitExceeded, "a run takes at most ", kMaxParameters, " parameters");
+  }
+  const bool is_narrow = parameter.dtype == DType::kFloat32;
+  Bounds bounds = parameter.bounds;
+  // As a step rounds them, so that a run can tell when it rests on one.
+  if (is_narrow) bounds = {static_cast<float>(bounds.lower), static_cast<float>(bounds.upper)};
+  for (size_t i = 0; i < parameter.size(); ++i) {
+    const std::string& name = job.order.emplace_back(
+        parameter.size() == 1 ? parameter.name : absl::StrCat(parameter.name, i + 1));
+    const double value =
+        is_narrow ? parameter.values.as<float>()[i] : parameter.values.as<double>()[i];
+    if (!job.options.start.emplace(name, value).second) {
+      return Error(reason::kInvalidRequest, "two of the session's tensors give the name ",
+                   Quote(name));
+    }
+    if (bounds != Bounds()) job.options.bounds[name] = bounds;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<std::string> Job::Declared() const {
@@ -41,6 +64,25 @@ std::vector<std::string> Job::Declared() const {
     if (!seen.contains(name)) names.push_back(name);
   }
   return names;
+}
+
+absl::Status StartFrom(const Optimizer& optimizer, Job& job) {
+  RunOptions& options = job.options;
+  if (!options.start.empty() || !options.bounds.empty() || options.optimizer) {
+    return Error(reason::kInvalidOption,
+                 "a run takes its start, bounds and optimizer from its session; leave them out");
+  }
+  for (const Group& group : optimizer.groups()) {
+    if (group.settings.maximize() == optimizer.settings().maximize()) continue;
+    return Error(reason::kInvalidRequest,
+                 "a run has one goal, but only some of the session's groups maximize");
+  }
+  options.optimizer = optimizer.settings().ToSpec();
+  job.order.clear();
+  for (const Parameter& parameter : optimizer.parameters()) {
+    STEPWELL_RETURN_IF_ERROR(AddToStart(parameter, job));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> ChooseColumns(const Job& job,

@@ -16,6 +16,8 @@
 
 namespace stepwell {
 
+class Optimizer;
+
 struct Job {
   std::string formula;
   // Here a `history_size` of 0 means no history.
@@ -41,6 +43,10 @@ struct JobResult {
   // The step that the session reached, if the run changed one.
   std::optional<uint64_t> session_step;
 };
+
+// Gives the job an optimizer's parameters, bounds and rule. A tensor `x` of one element is the
+// parameter `x`, and a larger one is `x1`, `x2` and so on.
+absl::Status StartFrom(const Optimizer& optimizer, Job& job);
 
 // Which of a table's columns a fit reads.
 absl::StatusOr<std::vector<std::string>> ChooseColumns(const Job& job,

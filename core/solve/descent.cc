@@ -10,10 +10,6 @@
 namespace stepwell {
 namespace {
 
-bool AllFinite(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
-}
-
 Ending Overshot(absl::string_view sign) {
   return {StopReason::kDiverged,
           absl::StrCat(sign,
@@ -21,18 +17,20 @@ Ending Overshot(absl::string_view sign) {
                        "optimizer, which lets the method be chosen for you")};
 }
 
+Ending Overflowed() { return Overshot("the parameters or the rule's state overflowed"); }
+
 }  // namespace
 
-RuleDescent::RuleDescent(Objective& objective, VectorOptimizer& optimizer, Point start,
+RuleDescent::RuleDescent(Objective& objective, Stepper& stepper, bool maximize, Point start,
                          const Box& box, Limits limits, double usual_loss, Watch& watch,
                          History& history)
     : objective_(objective),
-      optimizer_(optimizer),
+      stepper_(stepper),
       box_(box),
       limits_(limits),
       watch_(watch),
       history_(history),
-      sense_(optimizer.settings().maximize() ? -1 : 1),
+      sense_(maximize ? -1 : 1),
       worst_loss_(sense_ * start.loss + 10 * std::max(std::abs(start.loss), usual_loss)),
       latest_(std::move(start)),
       best_{0, latest_.loss, latest_.x} {
@@ -41,10 +39,10 @@ RuleDescent::RuleDescent(Objective& objective, VectorOptimizer& optimizer, Point
   watch_.progress().planned_steps = limits.max_steps;
 }
 
-inline void RuleDescent::Step(std::span<const double> gradient) {
-  optimizer_.Step(gradient);
-  box_.Clamp(optimizer_.parameters());
+inline bool RuleDescent::Step(std::span<const double> gradient) {
+  if (!stepper_.Step(gradient)) return false;
   watch_.progress().step = ++steps_;
+  return true;
 }
 
 bool RuleDescent::IsFlat(const Point& point) const {
@@ -52,10 +50,10 @@ bool RuleDescent::IsFlat(const Point& point) const {
          box_.LargestSlope(point, sense_) < *limits_.gradient_tolerance;
 }
 
-// Finds the loss at the optimizer's parameters.
+// Finds the loss at the stepper's parameters.
 std::optional<Ending> RuleDescent::Measure() {
   if (latest_step_ == steps_) return std::nullopt;
-  const std::span<const double> x = optimizer_.parameters();
+  const std::span<const double> x = stepper_.parameters();
   std::optional<Point> point = objective_.At({x.begin(), x.end()});
   if (!point) return watch_.reason();
   if (!point->IsFinite()) return Overshot("the loss or its gradient stopped being finite");
@@ -72,26 +70,26 @@ Ending RuleDescent::Run() {
     if (watch_.Interrupted()) return Finish(watch_.reason());
     const bool was_flat = IsFlat(latest_);
     const double earlier_loss = latest_.loss;
-    Step(latest_.gradient);
+    if (!Step(latest_.gradient)) return Finish(Overflowed());
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
-    optimizer_.ReportLoss(sense_ * latest_.loss);
+    stepper_.ReportLoss(sense_ * latest_.loss);
     if (was_flat) return Finish(StopReason::kGradientTolerance);
     if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
   }
   return Finish(StopReason::kMaxSteps);
 }
 
-// Stops short if the parameters overflow. False if interrupted.
-bool RuleDescent::TakeSteps(Batches& batches, int64_t count, std::span<double> gradient) {
+std::optional<Ending> RuleDescent::TakeSteps(Batches& batches, int64_t count,
+                                             std::span<double> gradient) {
   // This spares each step a change of mode. Other threads would not share it, and bits would vary.
   std::optional<FlushSubnormals> flush;
   if (batches.is_serial()) flush.emplace();
+  const std::span<const double> x = stepper_.parameters();
   for (int64_t i = 0; i < count; ++i) {
-    if (!batches.Next(optimizer_.parameters(), gradient)) return false;
-    Step(gradient);
-    if (steps_ % 1024 == 0 && !AllFinite(optimizer_.parameters())) break;
+    if (!batches.Next(x, gradient)) return watch_.reason();
+    if (!Step(gradient) || (steps_ % 1024 == 0 && !AllFinite(x))) return Overflowed();
   }
-  return true;
+  return std::nullopt;
 }
 
 Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
@@ -102,11 +100,11 @@ Ending RuleDescent::Run(Batches& batches, int64_t steps_in_epoch) {
     const int64_t ahead =
         std::min({limits_.max_steps - steps_, steps_in_epoch - steps_ % steps_in_epoch,
                   history_.stride() - steps_ % history_.stride()});
-    if (!TakeSteps(batches, ahead, gradient)) return Finish(watch_.reason());
+    if (std::optional<Ending> ending = TakeSteps(batches, ahead, gradient)) return Finish(*ending);
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
     if (watch_.Interrupted()) return Finish(watch_.reason());
     if (steps_ % steps_in_epoch != 0) continue;
-    optimizer_.ReportLoss(sense_ * latest_.loss);
+    stepper_.ReportLoss(sense_ * latest_.loss);
     if (IsFlat(latest_)) return Finish(StopReason::kGradientTolerance);
     if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
     earlier_loss = latest_.loss;
@@ -123,48 +121,10 @@ Ending RuleDescent::Finish(Ending ending) {
   }
   result_ = {latest_step_, latest_.loss, latest_.x};
   if (ending.reason == StopReason::kDiverged) return ending;
-  if (sense_ * latest_.loss > worst_loss_)
+  if (sense_ * latest_.loss > worst_loss_) {
     return Overshot("the loss ended far worse than it began");
-  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-    if (!AllFinite(optimizer_.slot(slot))) return Overshot("the rule's state overflowed");
   }
-  return ending;
-}
-
-absl::StatusOr<VectorOptimizer> ResumeOptimizer(const Settings& settings,
-                                                std::span<const double> start,
-                                                const std::optional<RuleState>& state) {
-  VectorOptimizer optimizer(settings, start);
-  if (!state) return optimizer;
-  if (state->steps < 0 || state->slots.size() != StateOf(optimizer).slots.size()) {
-    return Error(reason::kInvalidOption, "the state is not one of ", settings.rule().name);
-  }
-  optimizer.set_steps(state->steps);
-  optimizer.set_progress(state->progress);
-  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-    if (!settings.KeepsSlot(slot)) continue;
-    const std::string name(settings.rule().slots[slot].name);
-    const auto given = state->slots.find(name);
-    if (given == state->slots.end() || given->second.size() != start.size() ||
-        !AllFinite(given->second)) {
-      return Error(reason::kInvalidOption, "the state must hold ", start.size(),
-                   " finite values of ", Quote(name));
-    }
-    std::ranges::copy(given->second, optimizer.slot(slot).begin());
-  }
-  return optimizer;
-}
-
-RuleState StateOf(const VectorOptimizer& optimizer) {
-  RuleState state{.steps = static_cast<int64_t>(optimizer.steps()),
-                  .progress = optimizer.progress()};
-  for (size_t slot = 0; slot < kMaxSlots; ++slot) {
-    if (!optimizer.settings().KeepsSlot(slot)) continue;
-    const std::span<const double> values = optimizer.slot(slot);
-    state.slots[std::string(optimizer.settings().rule().slots[slot].name)].assign(values.begin(),
-                                                                                  values.end());
-  }
-  return state;
+  return stepper_.HasFiniteState() ? ending : Overflowed();
 }
 
 }  // namespace stepwell

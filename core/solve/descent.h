@@ -3,10 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/status/statusor.h"
-#include "core/optimizer/vector_optimizer.h"
 #include "core/solve/batches.h"
 #include "core/solve/history.h"
+#include "core/solve/stepper.h"
 #include "core/solve/trail.h"
 
 namespace stepwell {
@@ -16,7 +15,7 @@ class RuleDescent {
  public:
   // `usual_loss` is the size of the loss at a point that is merely poor. Far above that, and above
   // the start's, the run has diverged.
-  RuleDescent(Objective& objective, VectorOptimizer& optimizer, Point start, const Box& box,
+  RuleDescent(Objective& objective, Stepper& stepper, bool maximize, Point start, const Box& box,
               Limits limits, double usual_loss, Watch& watch, History& history);
 
   // With the gradient of the whole objective at every step.
@@ -31,14 +30,14 @@ class RuleDescent {
   const Record& result() const { return result_; }
 
  private:
-  void Step(std::span<const double> gradient);
-  bool TakeSteps(Batches& batches, int64_t count, std::span<double> gradient);
+  bool Step(std::span<const double> gradient);
+  std::optional<Ending> TakeSteps(Batches& batches, int64_t count, std::span<double> gradient);
   std::optional<Ending> Measure();
   Ending Finish(Ending ending);
   bool IsFlat(const Point& point) const;
 
   Objective& objective_;
-  VectorOptimizer& optimizer_;
+  Stepper& stepper_;
   const Box& box_;
   const Limits limits_;
   Watch& watch_;
@@ -51,12 +50,5 @@ class RuleDescent {
   Record best_;
   Record result_;
 };
-
-// An optimizer at `start`, with the state if there is one.
-absl::StatusOr<VectorOptimizer> ResumeOptimizer(const Settings& settings,
-                                                std::span<const double> start,
-                                                const std::optional<RuleState>& state);
-
-RuleState StateOf(const VectorOptimizer& optimizer);
 
 }  // namespace stepwell

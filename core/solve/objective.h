@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -12,16 +13,17 @@ namespace stepwell {
 
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
+inline bool AllFinite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
 struct Point {
   std::vector<double> x;
   double loss = std::numeric_limits<double>::quiet_NaN();
   std::vector<double> gradient;
   double noise = 0;  // About how much of the loss is rounding.
 
-  bool IsFinite() const {
-    const auto finite = [](double value) { return std::isfinite(value); };
-    return finite(loss) && std::ranges::all_of(x, finite) && std::ranges::all_of(gradient, finite);
-  }
+  bool IsFinite() const { return std::isfinite(loss) && AllFinite(x) && AllFinite(gradient); }
 };
 
 // What a run minimizes.

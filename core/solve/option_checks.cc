@@ -67,10 +67,10 @@ absl::Status CheckRunOptions(const Formula& formula, const RunOptions& options) 
     return Error(reason::kInvalidOption,
                  "loss, l2, batch_size and epochs are for fits; this formula reads no data");
   }
-  if (!options.optimizer && (in_batches || options.state)) {
+  if (!options.optimizer && in_batches) {
     return Error(reason::kInvalidOption,
-                 "batch_size, epochs and a rule's state are for descent; name an optimizer, such "
-                 "as sgd, or leave them out");
+                 "batch_size and epochs are for descent; name an optimizer, such as sgd, or "
+                 "leave them out");
   }
   return absl::OkStatus();
 }

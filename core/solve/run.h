@@ -11,7 +11,6 @@
 #include "absl/strings/string_view.h"
 #include "core/kernels/kernels.h"
 #include "core/rules/options.h"
-#include "core/rules/schedule.h"
 
 // What goes into a run, and what comes out.
 
@@ -30,13 +29,6 @@ using TableView = std::vector<ColumnView>;
 enum class Loss { kSquared, kAbsolute, kHuber, kLogistic, kPoisson };
 
 enum class Sampling { kShuffle, kInOrder, kReplace };
-
-// What a rule remembers. Each slot has one value for each parameter, in the formula's order.
-struct RuleState {
-  int64_t steps = 0;
-  std::map<std::string, std::vector<double>> slots;
-  ScheduleProgress progress;
-};
 
 // For descent with a rule, when no tolerance or length is asked for.
 inline constexpr double kDefaultGradientTolerance = 1e-6;
@@ -57,7 +49,6 @@ struct RunOptions {
 
   // Descent with this rule. Without one, the method is chosen to suit the problem.
   std::optional<OptimizerSpec> optimizer;
-  std::optional<RuleState> state;  // Where the rule carries on from.
 
   // Fits only. The loss is the weighted mean over the rows, plus l2 times the sum of the squared
   // parameters, an intercept aside.
@@ -144,9 +135,6 @@ struct Summary {
   std::optional<double> r_squared;  // Least squares, unless the left side is constant.
 
   std::vector<Record> history;  // By rising step, from step 0.
-  // The rule's state at `parameters`. Unset without a rule, after divergence, and when
-  // `parameters` is not the latest point.
-  std::optional<RuleState> state;
 };
 
 }  // namespace stepwell

@@ -52,7 +52,7 @@ class Solver {
         length_(formula, data_ != nullptr ? data_->problem().rows.count : 0, options),
         limits_{length_.max_steps, options.gradient_tolerance, options.loss_tolerance} {}
 
-  absl::StatusOr<Summary> Run(const std::optional<Settings>& rule) && {
+  absl::StatusOr<Summary> Run(const std::optional<Settings>& rule, Optimizer* carried) && {
     if (rule) {
       summary_.method = std::string(rule->rule().name);
     } else {
@@ -62,8 +62,14 @@ class Solver {
     result_ = {0, start.loss, start.x};
     Ending ending = watch_.reason();
     if (start.IsFinite()) {
-      STEPWELL_ASSIGN_OR_RETURN(
-          ending, rule ? FollowRule(*rule, std::move(start)) : ChooseMethod(std::move(start)));
+      if (carried != nullptr) {
+        STEPWELL_ASSIGN_OR_RETURN(ending, CarryOn(*carried, std::move(start)));
+      } else if (rule) {
+        FreshStepper stepper(*rule, start.x, problem_.box());
+        ending = Descend(stepper, rule->maximize(), std::move(start));
+      } else {
+        ending = ChooseMethod(std::move(start));
+      }
       if (options_.record_every_step && history_.stride() > 1) {
         summary_.notes.push_back(absl::StrCat("the history grew too large for every step; it has ",
                                               "one step in ", history_.stride()));
@@ -100,9 +106,21 @@ class Solver {
     return ending;
   }
 
-  absl::StatusOr<Ending> FollowRule(const Settings& rule, Point start) {
-    STEPWELL_ASSIGN_OR_RETURN(VectorOptimizer optimizer,
-                              ResumeOptimizer(rule, start.x, options_.state));
+  absl::StatusOr<Ending> CarryOn(Optimizer& optimizer, Point start) {
+    CarriedStepper stepper(optimizer);
+    if (!options_.optimizer || !std::ranges::equal(stepper.parameters(), start.x)) {
+      return Error(reason::kInvalidOption, "the start and the rule must be the optimizer's own");
+    }
+    Ending ending = Descend(stepper, optimizer.settings().maximize(), std::move(start));
+    if (ending.reason != StopReason::kDiverged && result_.step != summary_.steps) {
+      STEPWELL_RETURN_IF_ERROR(stepper.MoveTo(result_.parameters));
+      summary_.notes.emplace_back(
+          "the parameters are the best that were seen, and the rule's state is the latest");
+    }
+    return ending;
+  }
+
+  Ending Descend(Stepper& stepper, bool maximize, Point start) {
     const bool has_length = data_ != nullptr && (options_.epochs || options_.max_steps);
     if (!has_length && !options_.gradient_tolerance && !options_.loss_tolerance) {
       limits_.gradient_tolerance = kDefaultGradientTolerance;
@@ -112,19 +130,15 @@ class Solver {
         steps_in_epoch > 1 || (options_.batch_size && options_.sampling == Sampling::kReplace);
     if (in_batches) SpaceHistory(steps_in_epoch);
 
-    RuleDescent descent(problem_.objective(), optimizer, std::move(start), problem_.box(), limits_,
-                        UsualLoss(), watch_, history_);
+    RuleDescent descent(problem_.objective(), stepper, maximize, std::move(start), problem_.box(),
+                        limits_, UsualLoss(), watch_, history_);
     std::optional<Batches> batches;
     if (in_batches) batches.emplace(*data_, options_);
     Ending ending = batches ? descent.Run(*batches, steps_in_epoch) : descent.Run();
-    if (ending.reason == StopReason::kMaxSteps && length_.is_in_epochs)
-      ending = StopReason::kEpochs;
     summary_.steps = descent.steps();
     result_ = descent.result();
-    if (ending.reason != StopReason::kDiverged && result_.step == descent.steps()) {
-      summary_.state = StateOf(optimizer);
-    }
-    return ending;
+    const bool ran_its_epochs = ending.reason == StopReason::kMaxSteps && length_.is_in_epochs;
+    return ran_its_epochs ? StopReason::kEpochs : ending;
   }
 
   // Between the ends of epochs, each record costs a pass over the data of its own.
@@ -165,7 +179,8 @@ class Solver {
 }  // namespace
 
 absl::StatusOr<Summary> Solve(const Formula& formula, const TableView& table,
-                              const RunOptions& options, const Observer& observer) {
+                              const RunOptions& options, const Observer& observer,
+                              Optimizer* carried) {
   Watch watch(observer, options.max_seconds);
   std::optional<Settings> rule;
   if (options.optimizer) {
@@ -173,7 +188,7 @@ absl::StatusOr<Summary> Solve(const Formula& formula, const TableView& table,
   }
   STEPWELL_ASSIGN_OR_RETURN(const std::unique_ptr<Problem> problem,
                             Problem::Prepare(formula, table, options, watch));
-  return Solver(formula, options, *problem, watch).Run(rule);
+  return Solver(formula, options, *problem, watch).Run(rule, carried);
 }
 
 size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& options) {

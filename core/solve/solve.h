@@ -13,14 +13,20 @@
 
 namespace stepwell {
 
+class Optimizer;
+
 // Minimizes an objective, or fits a model to the table.
 //
 // Divergence, running out of steps and cancellation are outcomes, in the summary. Failures:
 // INVALID_OPTION; UNKNOWN_NAME for a start, bound or column that does not exist; INVALID_DATA for
 // no rows, columns of unequal length, or a value that is not finite or does not suit the loss, with
 // its row (from 1) and column; NOT_FINITE if the formula has no value or derivative at the start.
+//
+// With `carried`, the steps are that optimizer's, and it ends at the summary's parameters unless
+// the run diverged. StartFrom in core/job sets the options to match it.
 absl::StatusOr<Summary> Solve(const Formula& formula, const TableView& table,
-                              const RunOptions& options, const Observer& observer = {});
+                              const RunOptions& options, const Observer& observer = {},
+                              Optimizer* carried = nullptr);
 
 // An upper estimate of the bytes that Solve allocates in the current arena, its summary included.
 size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& options);

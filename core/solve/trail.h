@@ -24,7 +24,7 @@ struct Limits {
 
 // Why a method stopped.
 struct Ending {
-  Ending(StopReason reason) : reason(reason) {}  // NOLINT(google-explicit-constructor)
+  Ending(StopReason reason) : reason(reason) {}
   Ending(StopReason reason, std::string cause, std::optional<size_t> parameter = std::nullopt)
       : reason(reason), cause(std::move(cause)), parameter(parameter) {}
 

@@ -5,7 +5,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "core/solve/solve.h"
 #include "proto/convert/run.h"
-#include "server/runs/session_link.h"
 
 namespace stepwell::server {
 namespace {
@@ -61,24 +60,20 @@ absl::StatusOr<FinishedRun> Runs::RunFromSession(Job job, const DataSet* data,
                             Launch(sessions_.Copy(*job.session_id, /*incarnation=*/"")).get());
   Optimizer& optimizer = copy.session.optimizer;
   STEPWELL_RETURN_IF_ERROR(StartFrom(optimizer, job));
-  STEPWELL_ASSIGN_OR_RETURN(FinishedRun run, Execute(job, data, observer));
+  STEPWELL_ASSIGN_OR_RETURN(FinishedRun run, Execute(job, data, observer, &optimizer));
 
   Summary& summary = run.result.summary;
   if (summary.stop_reason == StopReason::kDiverged || summary.steps == 0 || caller.cancelled()) {
     summary.notes.emplace_back("the session was left as it was");
     return run;
   }
-  if (!summary.state) {
-    summary.notes.emplace_back("the session took the best point, and kept its earlier state");
-  }
-  STEPWELL_ASSIGN_OR_RETURN(optimizer, AfterRun(optimizer, summary));
   STEPWELL_ASSIGN_OR_RETURN(run.result.session_step,
                             Launch(sessions_.WriteBack(std::move(copy), summary.steps)).get());
   return run;
 }
 
 absl::StatusOr<FinishedRun> Runs::Execute(const Job& job, const DataSet* data,
-                                          const Observer& observer) {
+                                          const Observer& observer, Optimizer* carried) {
   const DataSet no_data;
   STEPWELL_ASSIGN_OR_RETURN(const Formula formula, FormulaOf(job, data ? &data->table : nullptr));
   STEPWELL_RETURN_IF_ERROR(CheckSessionHasEveryParameter(job, formula));
@@ -104,7 +99,8 @@ absl::StatusOr<FinishedRun> Runs::Execute(const Job& job, const DataSet* data,
   if (options.history_size == 0) options.history_size = 2;
   const size_t bytes = EstimateMemory(formula, data->table.rows(), options);
   STEPWELL_ASSIGN_OR_RETURN(run.memory, Launch(budget_.Reserve(bytes, "the run")).get());
-  STEPWELL_ASSIGN_OR_RETURN(result.summary, Solve(formula, ViewOf(data->table), options, observer));
+  STEPWELL_ASSIGN_OR_RETURN(result.summary,
+                            Solve(formula, ViewOf(data->table), options, observer, carried));
   if (no_history) result.summary.history.clear();
   return run;
 }

@@ -46,8 +46,8 @@ class Runs {
                                            const Observer& caller);
   absl::StatusOr<FinishedRun> RunFromSession(Job job, const DataSet* data, const Observer& observer,
                                              const Observer& caller);
-  absl::StatusOr<FinishedRun> Execute(const Job& job, const DataSet* data,
-                                      const Observer& observer);
+  absl::StatusOr<FinishedRun> Execute(const Job& job, const DataSet* data, const Observer& observer,
+                                      Optimizer* carried = nullptr);
 
   Sessions& sessions_;
   MemoryBudget& budget_;

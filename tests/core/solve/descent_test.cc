@@ -52,21 +52,6 @@ TEST(Descent, TakesAsManyStepsAsPyTorch) {
   EXPECT_EQ(Minimize(kBowl, FromOrigin({"rmsprop", {{"lr", 0.1}}})).value().steps, 37);
 }
 
-TEST(Descent, CarriesOnFromItsStateToTheSameBits) {
-  RunOptions options = FromOrigin({"adam", {{"lr", 0.1}}});
-  options.max_steps = 30;
-  ASSERT_OK_AND_ASSIGN(const Summary whole, Minimize(kBowl, options));
-  options.max_steps = 15;
-  ASSERT_OK_AND_ASSIGN(const Summary half, Minimize(kBowl, options));
-  options.start = {{"x1", half.parameters[0]}, {"x2", half.parameters[1]}};
-  options.state = half.state;
-  ASSERT_OK_AND_ASSIGN(const Summary rest, Minimize(kBowl, options));
-  EXPECT_EQ(rest.parameters, whole.parameters);
-  EXPECT_EQ(rest.state.value_or(RuleState()).steps, 30);
-  options.optimizer = {"adadelta"};
-  EXPECT_THAT(Minimize(kBowl, options), Fails(reason::kInvalidOption, "\"delta\""));
-}
-
 TEST(Descent, ConvergesOnABoundAndCanMaximize) {
   RunOptions options = FromOrigin({"sgd", {{"lr", 0.1}, {"maximize", true}}});
   options.bounds = {{"x1", {-1, 1}}};
@@ -154,7 +139,7 @@ TEST(Descent, CallsARunThatBlowsUpDivergedHoweverSoonItEnds) {
       ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ m*x + b", data, options));
       EXPECT_EQ(fit.stop_reason, StopReason::kDiverged);
       EXPECT_THAT(fit.message, HasSubstr("smaller learning rate"));
-      EXPECT_TRUE(!fit.succeeded && !fit.state && std::isfinite(fit.loss));
+      EXPECT_TRUE(!fit.succeeded && std::isfinite(fit.loss));
     }
   }
 }

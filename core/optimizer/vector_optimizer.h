@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 
 #include "core/kernels/kernels.h"
@@ -27,15 +26,9 @@ class VectorOptimizer {
   // For a "plateau" schedule.
   void ReportLoss(double loss) { settings_.schedule().Report(loss, settings_.lr(), progress_); }
 
-  const Settings& settings() const { return settings_; }
   std::span<double> parameters() const { return vector_.values.as<double>(); }
   // In the order of the rule's slots. Empty if it is not kept.
   std::span<double> slot(size_t index) const { return vector_.slots[index].as<double>(); }
-
-  uint64_t steps() const { return vector_.steps; }
-  void set_steps(uint64_t steps) { vector_.steps = steps; }
-  const ScheduleProgress& progress() const { return progress_; }
-  void set_progress(const ScheduleProgress& progress) { progress_ = progress; }
 
  private:
   Settings settings_;

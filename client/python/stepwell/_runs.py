@@ -11,7 +11,7 @@ from stepwell._data_sets import RUN_SERVICE, DataSet
 from stepwell._errors import Error, InvalidArgument, NotFound, OutcomeUnknown
 from stepwell._messages import Option, Schedule, build, build_bounds, build_optimizer, choose
 from stepwell._run_results import Progress, RunResult, read_progress, read_result
-from stepwell._tables import Data
+from stepwell._tables import Data, inline_columns
 from stepwell.v1 import run_service_pb2 as service
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
@@ -129,6 +129,9 @@ class AsyncRuns:
         )
         if isinstance(data, DataSet):
             return await self._fit(data, request, progress)
+        if columns := inline_columns(data):
+            request.columns.extend(columns)
+            return await self._follow("Fit", request, progress)
         model = service.Model(formula=formula, parameters=list(start or ()), weights=weights)
         data_set = DataSet(await _data_sets.prepare(self._connection, data, model), None)
         await _data_sets.send(self._connection, data_set)
@@ -171,7 +174,9 @@ class AsyncRuns:
     ) -> RunResult:
         await self._connection.reach()
         transport = self._connection.transport
-        subject = getattr(request, "data_id", request.options.session_id) or request.options.run_id
+        subject = (
+            getattr(request, "data_id", "") or request.options.session_id or request.options.run_id
+        )
         stream = transport.open_stream(RUN_SERVICE + method, subject)
         chunks: list[service.RunHistory] = []
         try:

@@ -1,5 +1,6 @@
 """Turns what callers pass as data into an upload."""
 
+import operator
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from stepwell._errors import InvalidArgument
 from stepwell._files import File, map_file
 from stepwell._messages import build
 from stepwell.v1 import run_service_pb2 as service
+
+_MOST_INLINE_VALUES = 20_000
 
 
 class Columns(Protocol):
@@ -104,6 +107,22 @@ def to_numbers(name: str, column: Any) -> NDArray[np.float64]:
     except (TypeError, ValueError) as error:
         message = f'column "{name}" is not a list of real numbers: {error!s:.200}'
         raise InvalidArgument(message, "INVALID_DATA") from None
+
+
+def inline_columns(data: Data) -> list[service.Column]:
+    """A small table of numbers, to travel in the request. Empty for any other data."""
+    if as_file(data):
+        return []
+    columns, room = [], _MOST_INLINE_VALUES
+    for name, column in _named_columns(data):
+        if (room := room - operator.length_hint(column)) < 0:
+            return []
+        try:
+            values = to_numbers(str(name), column).tolist()
+        except InvalidArgument:
+            return []
+        columns.append(build(service.Column, name=str(name), values=values))
+    return columns if len({len(column.values) for column in columns}) == 1 else []
 
 
 def columns_upload(columns: dict[str, Any], chosen: Sequence[str] | None) -> Upload:

@@ -100,14 +100,14 @@ void DeclareCredentialFlags(CLI::App& app, OwnCredentials& own) {
 void DeclareOperatingFlags(CLI::App& app, Flags& flags) {
   app.add_option("--metrics-listen", flags.service.metrics_listen,
                  "HOST:PORT at which to serve /metrics to Prometheus");
-  app.add_option("--log-format", flags.log_format)
+  app.add_option("--log-format", flags.log_format, "Of the logs, on standard error")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();
   app.add_option_function<double>(
          "--drain-timeout",
          [&flags](double seconds) { flags.service.drain_timeout = absl::Seconds(seconds); },
          "The seconds that a shutdown waits for requests in progress")
-      ->check(CLI::Range(0.0, 86400.0))
+      ->check(CLI::Range(0.0, 86400.0).description(""))
       ->default_str(absl::StrCat(absl::ToDoubleSeconds(flags.service.drain_timeout)));
 }
 
@@ -122,23 +122,26 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
       ->capture_default_str();
   app.add_option("--memory-limit", flags.service.memory_limit,
                  "Such as 8GiB. Default: 80% of the container's or the machine's memory")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::Range(size_t{32} << 20, SIZE_MAX).description("at least 32MiB"))
       ->type_name("SIZE");
   app.add_flag("--accept-lost-commits", flags.store.accept_lost_commits,
                "Start even though the store has lost commits; every client is told");
   app.add_option("--backup-to", flags.backup_folder,
                  "Copy the store, even while it is served, to this new folder, and exit");
+  app.option_defaults()->group("Replicas on PostgreSQL");
   DeclarePostgresFlags(app, flags);
+  app.option_defaults()->group("Security");
   DeclareGuardFlags(app, flags.service.guard);
   DeclareCredentialFlags(app, flags.credentials);
+  app.option_defaults()->group("Monitoring");
   DeclareOperatingFlags(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
     const std::string name = absl::StrReplaceAll(option->get_lnames()[0], {{"-", "_"}});
     option->envname("STEPWELL_" + absl::AsciiStrToUpper(name));
   }
-  app.set_version_flag("--version", "stepwell-server " STEPWELL_VERSION);
+  app.set_version_flag("--version", "stepwell-server " STEPWELL_VERSION)->group("Options");
 }
 
 absl::Status ServeUntilSignalled(Flags flags) {

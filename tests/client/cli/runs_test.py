@@ -11,7 +11,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from programs import BIN, ROOT, public_data
+from programs import BIN, ROOT, public_data, run
 
 LINE = ROOT / "client/examples/line.csv"
 BOWL = ["minimize", "(x1-2)^2 + (x2-3)^2", "--start", "x1=0,x2=0", "--gradient-tolerance", "1e-4"]
@@ -111,9 +111,43 @@ def test_with_no_server_it_starts_its_own_and_reads_standard_input(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_its_own_server_ignores_the_settings_of_a_real_one(tmp_path):
+    settings = {"STEPWELL_SERVER": "", "STEPWELL_BACKUP_TO": tmp_path / "backup"}
+    assert "converged" in run(BIN / "stepwell", *BOWL, **settings)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", 4),
+        ("--loss absolute", 2),
+        ("--loss huber --huber-delta 2", 2.5),
+        ("--loss poisson", np.log(4)),
+        ("--weights w", 3),
+        ("--bounds c=:3.5", 3.5),
+        ("--na 9", 1.5),
+    ],
+)
+def test_each_flag_reaches_the_fit(command, flags, expected):
+    result = command("fit", "-", "y ~ c", *flags.split(), "--json", stdin="y,w\n1,2\n2,2\n9,1\n")
+    assert result["parameters"]["c"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_schedule_reaches_each_rule(command):
+    flags = "--start x=0 --optimizer sgd --set lr=1,2 --schedule piecewise:1=0.25 --max-steps 2"
+    runs = command("minimize", "x", *flags.split(), "--json", status=3)
+    assert [each["parameters"]["x"] for each in runs] == [-1.25, -2.5]
+
+
+def test_one_failure_in_a_comparison_exits_with_3(command):
+    runs = command(*BOWL, "--optimizer=sgd", "--set=lr=0.1,10", "--json", status=3)
+    assert [each["stop_reason"] for each in runs] == ["gradient_tolerance", "diverged"]
+
+
 def test_a_comparison_has_one_table_history_and_plot(command, tmp_path):
     rules = ["--optimizer", "adagrad,rmsprop,adadelta", "--set", "adagrad.lr=0.5,rmsprop.lr=0.1"]
-    assert [run["steps"] for run in command(*BOWL, *rules, "--json")] == [134, 37, 844]
+    assert [each["steps"] for each in command(*BOWL, *rules, "--json")] == [134, 37, 844]
     table = command(*BOWL, *rules, "--plot", tmp_path / "p.svg", "--history", tmp_path / "h.csv")
     assert table.splitlines()[2].split()[:3] == ["rmsprop", "converged", "37"]
     assert "adadelta, 844 steps" in ET.parse(tmp_path / "p.svg").getroot().itertext()
@@ -124,7 +158,7 @@ def test_lists_of_values_compare_every_combination(command):
     flags = "--optimizer sgd,momentum --set lr=0.1,0.01,momentum=0.5 --json"
     runs = command(*BOWL, *flags.split())
     names = ["sgd lr=0.1", "sgd lr=0.01", "momentum lr=0.1", "momentum lr=0.01"]
-    assert [run["method"] for run in runs] == names
+    assert [each["method"] for each in runs] == names
     alone = command(*BOWL, "--optimizer=momentum", "--set=lr=0.01,momentum=0.5", "--json")
     assert (runs[3]["steps"], runs[3]["parameters"]) == (alone["steps"], alone["parameters"])
 
@@ -136,7 +170,11 @@ def test_one_rules_option_wins_over_that_of_all(command, settings):
 
 def test_batch_sizes_are_compared_by_epoch(command, tmp_path):
     flags = "--optimizer sgd --batch-size 1,32,all --epochs 3 --plot p.svg --json"
-    assert [run["steps"] for run in command("fit", LINE, "y ~ m*x", *flags.split())] == [300, 12, 3]
+    assert [each["steps"] for each in command("fit", LINE, "y ~ m*x", *flags.split())] == [
+        300,
+        12,
+        3,
+    ]
     plot = ET.parse(tmp_path / "p.svg").getroot()
     assert {"Loss by epoch", "sgd batch-size=32, 12 steps"} <= set(plot.itertext())
     lines = [path.get("d") for path in plot.findall(".//*[@stroke-linejoin]")[:3]]

@@ -28,6 +28,18 @@ def test_it_trades_plain_numbers_with_a_shell_loop(sessions, tmp_path):
     assert (sessions("count s"), sessions("count s --json")) == ("2\n", {"step": 2})
 
 
+def test_a_session_is_durable_unless_told_otherwise(sessions, server):
+    assert (
+        sessions("create c --start x=0 --durability checkpoint --json")["durability"]
+        == "checkpoint"
+    )
+    sessions("create s --start x=0 --optimizer sgd")
+    assert sessions("step s --lr 2", stdin="1") == "-2\n"
+    server.kill()
+    server.start()
+    assert sessions("get s") == "-2\n"
+
+
 def test_a_step_that_is_not_applied_again_says_so(sessions, server):
     sessions("create s --start x=0")
     step = f"echo 1 | {BIN}/stepwell sessions step s --writer me --server {server.address} 2>&1"

@@ -50,9 +50,18 @@ class Timings(dict):
         return min((self[peer, job, size], peer) for peer in peers)
 
 
+def met(holds):
+    return "met" if holds else "MISSED"
+
+
 def verdict(ratio, target):
     """Says whether a speed-up reaches its target, if it has one."""
-    return "" if target is None else f"{target:g}x {'met' if ratio >= target else 'MISSED'}"
+    return "" if target is None else f"{target:g}x {met(ratio >= target)}"
+
+
+def at_most(value, limit, unit="x"):
+    """Says whether a cost stays within its limit, if it has one."""
+    return "" if limit is None else f"{limit:g}{unit} {met(value <= limit)}"
 
 
 def microseconds(us):
@@ -67,3 +76,8 @@ def print_table(title, header, rows):
     print(f"\n{title}\n")
     for line in lines:
         print("|", " | ".join(map(str.rjust, line, widths)), "|", flush=True)
+
+
+def print_records(title, records):
+    """The same, of rows that each map the headings to their cells."""
+    print_table(title, records[0], [record.values() for record in records])

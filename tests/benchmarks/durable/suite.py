@@ -4,7 +4,7 @@ import json
 import statistics
 import sys
 
-from harness import BIN, HERE, microseconds, output_of, print_table, verdict
+from harness import BIN, HERE, microseconds, output_of, print_records, verdict
 
 ENVIRONMENTS = []
 SIZES = [1_000]
@@ -43,8 +43,7 @@ def row(size, clients):
 
 def run(sizes):
     rows = [row(size, clients) for size in sizes for clients in TARGETS]
-    print_table(
+    print_records(
         "A durable AdaDelta step, float32, beside SET on Redis with appendfsync always",
-        rows[0],
-        [cells.values() for cells in rows],
+        rows,
     )

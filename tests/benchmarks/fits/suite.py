@@ -5,7 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, SCRATCH, Timings, print_table, python_of, verdict
+from harness import (
+    HERE,
+    SCRATCH,
+    Timings,
+    at_most,
+    met,
+    print_records,
+    print_table,
+    python_of,
+    verdict,
+)
 
 ENVIRONMENTS = ["torch"]
 SIZES = [1_000_000]
@@ -24,10 +34,6 @@ JOBS = {
 }
 
 
-def at_most(value, limit, unit):
-    return f"{limit:g}{unit} {'met' if value <= limit else 'MISSED'}"
-
-
 def speed_row(timings, job, rows):
     description, peer, target = JOBS[job]
     ours, theirs = timings["Stepwell", job, rows], timings[peer, job, rows]
@@ -39,14 +45,14 @@ def speed_row(timings, job, rows):
         "Which": peer,
         "Speed-up": f"{theirs / ours:.2f}x",
         "Target": verdict(theirs / ours, target),
-        "Ten times the rows": f"{growth:.1f}x, {at_most(growth, 12, 'x')}" if growth else "",
+        "Ten times the rows": f"{growth:.1f}x, {at_most(growth, 12)}" if growth else "",
     }
 
 
 def other_rows(timings, folder, rows):
     once, tenfold = (json.loads((folder / f"figures-{n}.json").read_text()) for n in (1, 10))
     ours, theirs = once["logistic loss"], float((folder / "logistic-loss").read_text())
-    yield "Logistic loss", f"{ours:.9f}", f"{theirs:.9f} {'met' if ours <= theirs else 'MISSED'}"
+    yield "Logistic loss", f"{ours:.9f}", f"{theirs:.9f} {met(ours <= theirs)}"
     minimize = timings["Stepwell", "minimize", rows] / 1000
     yield "A small minimize, whole process", f"{minimize:.1f} ms", at_most(minimize, 50, " ms")
     yield "Python, path to answer", f"{timings['Stepwell', 'path', rows] / 1000:.0f} ms", ""
@@ -58,7 +64,7 @@ def other_rows(timings, folder, rows):
     ]:
         ratio = (peak - once["idle bytes"]) / (33 * 8 * count)
         figure = f"{peak / 1e6:.0f} MB: idle + {ratio:.2f}x the columns"
-        yield f"Peak server memory, {name}", figure, at_most(ratio, 1.5, "x")
+        yield f"Peak server memory, {name}", figure, at_most(ratio, 1.5)
 
 
 def run(sizes):
@@ -70,6 +76,6 @@ def run(sizes):
                 timings.measure(sys.executable, HERE / "fits/stepwell_runs.py", folder, copies)
             speeds = [speed_row(timings, job, rows) for job in JOBS]
             title = f"Whole fits, {rows:,} rows by 32 columns, float64, median milliseconds"
-            print_table(title, speeds[0], [row.values() for row in speeds])
+            print_records(title, speeds)
             others = other_rows(timings, Path(folder), rows)
             print_table("Other figures of runs", ["Figure", "Stepwell", "Target"], others)

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import BIN, output_of, print_table
+from harness import BIN, output_of, print_records
 
 ENVIRONMENTS = []
 SIZES = [100_000]
@@ -22,8 +22,7 @@ def row(sessions):
 
 def run(sizes):
     rows = [row(sessions) for sessions in sizes]
-    print_table(
+    print_records(
         "AdaDelta sessions of 1,000 float32 parameters, under --memory-limit 256MiB",
-        rows[0],
-        [cells.values() for cells in rows],
+        rows,
     )

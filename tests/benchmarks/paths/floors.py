@@ -26,7 +26,7 @@ while peer.recv_into(message, 0, socket.MSG_WAITALL):
 
 def repeats(size):
     """How often to time work on this many numbers, not counting once to warm up."""
-    return max(3, min(60, 10_000_000 // size))
+    return max(3, min(60, 6_000_000 // size))
 
 
 def _median(work, count, prepare=lambda: None):
@@ -115,12 +115,12 @@ def _print(path, count):
 
 
 @_on_a_file
-def print(path, count):
+def write_text(path, count):
     return _median(lambda: _print(path, count), 1)
 
 
 @_on_a_file
-def parse(path, count):
+def read_text(path, count):
     _print(path, count)
     return _median(lambda: np.loadtxt(path), 1)
 

@@ -51,6 +51,11 @@ class Job:
     durability: str = "checkpoint"
     tls: bool = False
 
+    @property
+    def most_repeats(self):
+        uses_the_store = ("create", "list", "export", "import", "clone", "delete", "load")
+        return 7 if self.action in uses_the_store else 60
+
 
 def a_step(cost, n):
     return cost.step(n)
@@ -86,10 +91,10 @@ JOBS = {
     "step with options": Job("step with options", "A step", a_step),
     "pipeline": Job("pipeline", "Steps in turn", lambda cost, n: PIPELINED_STEPS * cost.step(n)),
     "step in text": Job("text step", "A step, NumPy's text",
-                        lambda cost, n: cost.step(n) + cost.parse(n) + cost.print(n),
+                        lambda cost, n: cost.step(n) + cost.read_text(n) + cost.write_text(n),
                         largest=43_000),
     "read in text": Job("text read", "A step, NumPy's text",
-                        lambda cost, n: cost.step(n) + cost.print(n), largest=43_000),
+                        lambda cost, n: cost.step(n) + cost.write_text(n), largest=43_000),
     "step of n tensors": Job("step", "As one tensor", a_step_as_wide, many_tensors, 430),
     "read of n tensors": Job("read", "A step as one tensor", a_step_as_wide, many_tensors, 430),
     "create n tensors": Job("create", "As one tensor, a sync",

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import itertools
 import time
+from types import SimpleNamespace
 
 from paths.jobs import PIPELINED_STEPS
 from paths.scene import SUBJECT
@@ -37,32 +38,37 @@ ACTIONS = {
     "pipeline": lambda s, _: _pipeline(s.session, s.gradients),
     "rows": lambda s, _: s.session.step({"w": stepwell.Rows(s.rows, s.gradients["w"])}),
     "read rows": lambda s, _: s.session.parameters(rows={"w": s.rows}),
-    "create": lambda s, id: s.connected.create_session(id, s.gradients),
+    "create": lambda s, id: s.client.create_session(id, s.gradients),
     "get": lambda s, _: s.session.info(),
     "read": lambda s, _: s.session.parameters(),
     "read state": lambda s, _: s.session.state(),
     "set parameters": lambda s, _: s.session.set_parameters(s.gradients, expected_step=next(s.at)),
     "set options": lambda s, _: s.session.set_options(rho=0.8),
-    "list": lambda s, _: s.connected.list_sessions(),
+    "list": lambda s, _: s.client.list_sessions(),
     "export": lambda s, _: s.session.export(s.file),
-    "import": lambda s, id: s.connected.import_session(id, s.file),
+    "import": lambda s, id: s.client.import_session(id, s.file),
     "clone": lambda s, id: s.session.clone(id),
-    "delete": lambda s, id: s.connected.delete_session(id),
-    "load": lambda s, id: s.connected.open_session(id),
+    "delete": lambda s, id: s.client.delete_session(id),
+    "load": lambda s, id: s.client.open_session(id),
 }
 
 
 async def _time(kind, scene, action, ids):
-    scene.connected = scene.client(kind)
-    scene.session = await _done(scene.connected.open_session(SUBJECT))
-    scene.at = itertools.count(await _done(scene.session.step_count))
-    scene.transposed = {name: array.copy("F") for name, array in scene.gradients.items()}
+    client = scene.client(kind)
+    session = await _done(client.open_session(SUBJECT))
+    s = SimpleNamespace(
+        **vars(scene),
+        client=client,
+        session=session,
+        at=itertools.count(await _done(session.step_count)),
+        transposed={name: array.copy("F") for name, array in scene.gradients.items()},
+    )
     seconds = []
     for id in ids:
         start = time.perf_counter()
-        await _done(ACTIONS[action](scene, id))
+        await _done(ACTIONS[action](s, id))
         seconds.append(time.perf_counter() - start)
-    await _done(scene.connected.close())
+    await _done(client.close())
     return seconds
 
 

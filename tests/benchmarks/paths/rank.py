@@ -29,14 +29,12 @@ INTERFACES = {
     "asyncio": Interface(python_client.ACTIONS, python_client.time_asyncio),
     "command": Interface(programs.COMMANDS, programs.time_command, most_repeats=3),
 }
-_SLOW_ACTIONS = ("create", "list", "export", "import", "clone", "delete", "load")
 
 
 @functools.cache
 def seconds(name, interface, size):
     job, way = JOBS[name], INTERFACES[interface]
-    weight = size * (20 if job.action in _SLOW_ACTIONS or job.largest < 10_000 else 1)
-    count = min(floors.repeats(weight), way.most_repeats, 9 if job.action in _SLOW_ACTIONS else 60)
+    count = min(floors.repeats(size), way.most_repeats, job.most_repeats)
     with scene_for(job, size) as scene, scene.ids(job.action, 1 + count) as ids:
         return statistics.median(way.time(scene, job.action, ids)[1:])
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 
 from bench_command import bench
-from harness import BIN, ROOT, microseconds, print_table, verdict
+from harness import BIN, ROOT, microseconds, print_records, verdict
 from private_server import PrivateServer
 
 ENVIRONMENTS = []
@@ -104,8 +104,7 @@ def row(url, size):
 def run(sizes):
     with database() as url:
         rows = [row(url, size) for size in sizes]
-    print_table(
+    print_records(
         "An AdaDelta step on PostgreSQL, float32, beside a pgbench insert; times are means",
-        rows[0],
-        [cells.values() for cells in rows],
+        rows,
     )

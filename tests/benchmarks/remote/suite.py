@@ -3,7 +3,7 @@
 import json
 import sys
 
-from harness import BIN, HERE, Timings, microseconds, output_of, print_table, python_of, verdict
+from harness import BIN, HERE, Timings, microseconds, output_of, print_records, python_of, verdict
 
 ENVIRONMENTS = ["torch", "tensorflow", "ray"]
 SIZES = [2, 1_000, 100_000, 1_000_000, 25_000_000]
@@ -61,8 +61,7 @@ def run(sizes):
         measure_stepwell(timings, rule, sizes)
         measure_peers(timings, rule, sizes)
     rows = [row(timings, c, r, size) for c in ("C++", "Python") for r in RULES for size in sizes]
-    print_table(
+    print_records(
         "A remote step, float32, loopback TCP, checkpoint durability, median microseconds",
-        rows[0],
-        [cells.values() for cells in rows],
+        rows,
     )

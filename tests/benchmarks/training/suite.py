@@ -3,7 +3,7 @@
 import json
 import sys
 
-from harness import HERE, Timings, microseconds, output_of, print_table, python_of
+from harness import HERE, Timings, at_most, microseconds, output_of, print_table, python_of
 
 ENVIRONMENTS = ["training"]
 SIZES = [1_000, 1_000_000]
@@ -14,9 +14,8 @@ TABLE_ROWS = [10_000_000, 100_000]
 
 def row(job, ours, baseline, theirs, limit=None, unit="us"):
     ratio = ours / theirs
-    target = "" if limit is None else f"{limit:g}x {'met' if ratio <= limit else 'MISSED'}"
     costs = [f"{microseconds(cost)} {unit}" for cost in (ours, theirs)]
-    return job, costs[0], baseline, costs[1], f"{ratio:.2f}x", target
+    return job, costs[0], baseline, costs[1], f"{ratio:.2f}x", at_most(ratio, limit)
 
 
 def dense_rows(sizes):

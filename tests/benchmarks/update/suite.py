@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean
 
-from harness import BIN, HERE, Timings, microseconds, print_table, python_of, verdict
+from harness import BIN, HERE, Timings, at_most, microseconds, print_table, python_of, verdict
 
 ENVIRONMENTS = ["torch", "optax"]
 SIZES = [1_000, 100_000, 1_000_000, 25_000_000]
@@ -42,10 +42,10 @@ def print_against_same_bytes(timings):
     rows = []
     for rule in RULES:
         ours, floor = (timings[who, rule, MEMORY_BOUND_SIZE] for who in ("stepwell", "same bytes"))
-        met = "met" if ours / floor <= MOST_OVER_SAME_BYTES else "MISSED"
-        rows.append([rule, microseconds(ours), microseconds(floor), f"{ours / floor:.2f}", met])
+        ratio = [f"{ours / floor:.2f}", at_most(ours / floor, MOST_OVER_SAME_BYTES)]
+        rows.append([rule, microseconds(ours), microseconds(floor), *ratio])
     print_table(
         f"{MEMORY_BOUND_SIZE:,} parameters, beside a loop that only moves the same bytes",
-        ["Rule", "Stepwell", "Same bytes", "Ratio", f"At most {MOST_OVER_SAME_BYTES}"],
+        ["Rule", "Stepwell", "Same bytes", "Ratio", "At most"],
         rows,
     )

@@ -83,6 +83,7 @@ class Lane {
 
   void Send(FrameWriter request, Effect effect) { exchange_.Send(std::move(request), effect); }
   absl::StatusOr<std::shared_ptr<StreamReply>> Receive();
+  bool idle() const { return exchange_.unanswered() == 0; }
 
  private:
   SessionLink& link_;

@@ -85,7 +85,10 @@ Pipeline::Pipeline(std::shared_ptr<SessionLink> link)
     : link_(std::move(link)), lane_(link_->TakeLane()) {}
 
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
-Pipeline::~Pipeline() = default;
+
+Pipeline::~Pipeline() {
+  if (lane_ != nullptr && lane_->idle()) link_->GiveBack(std::move(lane_));
+}
 
 absl::Status Pipeline::Send(absl::Span<const TensorView> gradients,
                             const RemoteStepOptions& options) {

@@ -102,6 +102,21 @@ TEST_F(CppClient, PipelinesLargeStepsWithoutDeadlockAndStopsAtAFailure) {
   EXPECT_EQ(pipeline.Receive().value().step, 13);
 }
 
+TEST_F(CppClient, UsesAPipelinesStreamAgainOnlyIfEveryReplyWasRead) {
+  const Session session = Plain();
+  for (const bool read : {true, false}) {
+    {
+      Pipeline pipeline = session.OpenPipeline();
+      ASSERT_OK(pipeline.Send({{"w", kUnit}}, {.reply = Reply::kNone}));
+      if (read) {
+        ASSERT_OK(pipeline.Receive());
+      }
+    }
+    EXPECT_EQ(client_.connection()->open_streams(), read ? 1 : 0);
+    EXPECT_EQ(session.Step({{"w", kUnit}})->parameters.views().size(), 1);
+  }
+}
+
 TEST_F(CppClient, NeverHandsOutTheUpdatesOfARepeat) {
   const Session session = Plain();
   const RemoteStepOptions event = {.reply = Reply::kUpdates, .writer = "event-7"};

@@ -52,9 +52,8 @@ class Job:
     tls: bool = False
 
     @property
-    def most_repeats(self):
-        uses_the_store = ("create", "list", "export", "import", "clone", "delete", "load")
-        return 7 if self.action in uses_the_store else 60
+    def uses_the_store(self):
+        return self.action in ("create", "list", "export", "import", "clone", "delete", "load")
 
 
 def a_step(cost, n):

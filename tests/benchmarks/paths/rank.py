@@ -34,9 +34,11 @@ INTERFACES = {
 @functools.cache
 def seconds(name, interface, size):
     job, way = JOBS[name], INTERFACES[interface]
-    count = min(floors.repeats(size), way.most_repeats, job.most_repeats)
+    count = min(floors.repeats(size), way.most_repeats, 7 if job.uses_the_store else 60)
+    # A small call takes twice as long, for a while, if its two ends are given different cores.
+    turns = 1 if job.uses_the_store or interface == "command" else 3
     with scene_for(job, size) as scene, scene.ids(job.action, 1 + count) as ids:
-        return statistics.median(way.time(scene, job.action, ids)[1:])
+        return min(statistics.median(way.time(scene, job.action, ids)[1:]) for _ in range(turns))
 
 
 def floor(name, interface, size):
@@ -79,9 +81,10 @@ def main():
         ["Job", "Through", "n", "Time", "Floor", "Distance", "At 10n", "Growth", "The floor is"],
         [cells for _, cells in sorted(rows, reverse=True)],
     )
-    start, empty = floors.process(BIN / "stepwell", "--version"), floors.process("true")
-    print(f"\nA command's floor includes `stepwell --version`: {microseconds(1e6 * start)}.")
-    print(f"An empty process takes {microseconds(1e6 * empty)}.")
+    if any(cells[1] == "command" for _, cells in rows):
+        start, empty = floors.process(BIN / "stepwell", "--version"), floors.process("true")
+        print(f"\nA command's floor includes `stepwell --version`: {microseconds(1e6 * start)}.")
+        print(f"An empty process takes {microseconds(1e6 * empty)}.")
 
 
 if __name__ == "__main__":

@@ -40,4 +40,18 @@ if(STEPWELL_SERVICE)
   install(DIRECTORY proto/stepwell/v1 DESTINATION ${headers})
   install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
   install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+  set(completions ${PROJECT_BINARY_DIR}/completions)
+  set(shells bash fish zsh)
+  set(scripts bash-completion/completions/stepwell fish/vendor_completions.d/stepwell.fish
+              zsh/vendor-completions/_stepwell)
+  list(TRANSFORM scripts PREPEND ${completions}/)
+  foreach(shell script IN ZIP_LISTS shells scripts)
+    cmake_path(GET script PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${folder})
+    add_custom_command(OUTPUT ${script} COMMAND stepwell completion ${shell} > ${script}
+                       DEPENDS stepwell)
+  endforeach()
+  add_custom_target(stepwell-completions ALL DEPENDS ${scripts})
+  install(DIRECTORY ${completions}/ TYPE DATA)
 endif()

@@ -39,6 +39,15 @@ def test_the_command_line_finds_its_private_server_even_through_a_link(prefix):
     assert minimum_found_by("./link") == pytest.approx({"x": 2})
 
 
+def test_each_shell_finds_its_completion(prefix):
+    for shell, script in {
+        "bash": "bash-completion/completions/stepwell",
+        "fish": "fish/vendor_completions.d/stepwell.fish",
+        "zsh": "zsh/vendor-completions/_stepwell",
+    }.items():
+        assert (prefix / "share" / script).read_text() == run(BIN / "stepwell", "completion", shell)
+
+
 def test_the_headers_take_one_name_in_include(prefix):
     assert os.listdir(prefix / "include") == ["stepwell"]
 

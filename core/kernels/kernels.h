@@ -13,6 +13,8 @@
 
 namespace stepwell {
 
+class FlushSubnormals;
+
 struct Bounds {
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();
@@ -54,6 +56,8 @@ struct Elements {
 
 // Updates the elements in one pass, without checks. Returns the largest magnitude that it stored.
 double Update(const UpdateRule& rule, const Elements& elements);
+// For a tight loop: even reading the thread's mode waits for the arithmetic in flight.
+double Update(const UpdateRule& rule, const Elements& elements, const FlushSubnormals& held);
 
 // Bounds the magnitude of everything that Update would store or reply, given bounds on what is
 // stored now and on the gradient. Not finite if anything on the way could overflow.

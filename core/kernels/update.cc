@@ -199,7 +199,10 @@ namespace stepwell {
 HWY_EXPORT(UpdateOnTarget);
 
 double Update(const UpdateRule& rule, const Elements& elements) {
-  const FlushSubnormals flush;
+  return Update(rule, elements, FlushSubnormals());
+}
+
+double Update(const UpdateRule& rule, const Elements& elements, const FlushSubnormals& /*held*/) {
   return HWY_DYNAMIC_DISPATCH(UpdateOnTarget)(rule, elements);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 
+#include "core/kernels/flush_subnormals.h"
 #include "core/kernels/kernels.h"
 #include "core/optimizer/parameter.h"
 #include "core/rules/settings.h"
@@ -10,17 +11,17 @@
 namespace stepwell {
 
 // Optimizes one float64 vector in a tight loop, with the same bits as Optimizer. It checks nothing:
-// the caller watches for divergence. Holding a FlushSubnormals around the loop makes it cheaper.
+// the caller watches for divergence.
 class VectorOptimizer {
  public:
   VectorOptimizer(const Settings& settings, std::span<const double> start);
 
-  void Step(std::span<const double> gradient) {
+  void Step(std::span<const double> gradient, const FlushSubnormals& held) {
     const double lr = settings_.schedule().Rate(settings_.lr(), progress_);
     ++progress_.steps;
     elements_.gradient = std::as_bytes(gradient).data();
     Update({.settings = &settings_, .step = {lr, ++vector_.steps}, .dtype = DType::kFloat64},
-           elements_);
+           elements_, held);
   }
 
   // For a "plateau" schedule.

@@ -39,8 +39,8 @@ RuleDescent::RuleDescent(Objective& objective, Stepper& stepper, bool maximize, 
   watch_.progress().planned_steps = limits.max_steps;
 }
 
-inline bool RuleDescent::Step(std::span<const double> gradient) {
-  if (!stepper_.Step(gradient)) return false;
+inline bool RuleDescent::Step(std::span<const double> gradient, const FlushSubnormals& held) {
+  if (!stepper_.Step(gradient, held)) return false;
   watch_.progress().step = ++steps_;
   return true;
 }
@@ -70,7 +70,7 @@ Ending RuleDescent::Run() {
     if (watch_.Interrupted()) return Finish(watch_.reason());
     const bool was_flat = IsFlat(latest_);
     const double earlier_loss = latest_.loss;
-    if (!Step(latest_.gradient)) return Finish(Overflowed());
+    if (!Step(latest_.gradient, FlushSubnormals())) return Finish(Overflowed());
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
     stepper_.ReportLoss(sense_ * latest_.loss);
     if (was_flat) return Finish(StopReason::kGradientTolerance);
@@ -87,7 +87,8 @@ std::optional<Ending> RuleDescent::TakeSteps(Batches& batches, int64_t count,
   const std::span<const double> x = stepper_.parameters();
   for (int64_t i = 0; i < count; ++i) {
     if (!batches.Next(x, gradient)) return watch_.reason();
-    if (!Step(gradient) || (steps_ % 1024 == 0 && !AllFinite(x))) return Overflowed();
+    const bool stepped = flush ? Step(gradient, *flush) : Step(gradient, FlushSubnormals());
+    if (!stepped || (steps_ % 1024 == 0 && !AllFinite(x))) return Overflowed();
   }
   return std::nullopt;
 }

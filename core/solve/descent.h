@@ -30,7 +30,7 @@ class RuleDescent {
   const Record& result() const { return result_; }
 
  private:
-  bool Step(std::span<const double> gradient);
+  bool Step(std::span<const double> gradient, const FlushSubnormals& held);
   std::optional<Ending> TakeSteps(Batches& batches, int64_t count, std::span<double> gradient);
   std::optional<Ending> Measure();
   Ending Finish(Ending ending);

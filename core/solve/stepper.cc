@@ -6,8 +6,8 @@
 
 namespace stepwell {
 
-bool FreshStepper::Step(std::span<const double> gradient) {
-  optimizer_.Step(gradient);
+bool FreshStepper::Step(std::span<const double> gradient, const FlushSubnormals& held) {
+  optimizer_.Step(gradient, held);
   box_.Clamp(optimizer_.parameters());
   return true;
 }
@@ -46,7 +46,7 @@ const std::vector<TensorView>& CarriedStepper::AsTensors(std::span<const double>
   return tensors_;
 }
 
-bool CarriedStepper::Step(std::span<const double> gradient) {
+bool CarriedStepper::Step(std::span<const double> gradient, const FlushSubnormals& /*held*/) {
   const absl::StatusOr<StepPlan> plan =
       optimizer_.PlanStep(AsTensors(gradient), {.loss = std::exchange(loss_, std::nullopt)});
   if (!plan.ok()) return false;

@@ -20,7 +20,7 @@ class Stepper {
   virtual std::span<const double> parameters() const = 0;
 
   // False if the step was refused, because it would overflow.
-  virtual bool Step(std::span<const double> gradient) = 0;
+  virtual bool Step(std::span<const double> gradient, const FlushSubnormals& held) = 0;
 
   // For a "plateau" schedule.
   virtual void ReportLoss(double loss) = 0;
@@ -35,7 +35,7 @@ class FreshStepper final : public Stepper {
       : optimizer_(rule, start), box_(box) {}
 
   std::span<const double> parameters() const override { return optimizer_.parameters(); }
-  bool Step(std::span<const double> gradient) override;
+  bool Step(std::span<const double> gradient, const FlushSubnormals& held) override;
   void ReportLoss(double loss) override { optimizer_.ReportLoss(loss); }
   bool HasFiniteState() const override;
 
@@ -51,7 +51,7 @@ class CarriedStepper final : public Stepper {
   explicit CarriedStepper(Optimizer& optimizer);
 
   std::span<const double> parameters() const override { return values_; }
-  bool Step(std::span<const double> gradient) override;
+  bool Step(std::span<const double> gradient, const FlushSubnormals& held) override;
   // It goes with the next step.
   void ReportLoss(double loss) override { loss_ = loss; }
   bool HasFiniteState() const override { return true; }

@@ -85,7 +85,7 @@ TEST(VectorOptimizer, GivesTheBitsOfOptimizer) {
     VectorOptimizer unchecked(checked.settings(), start);
     for (int step = 1; step < 9; ++step) {
       ASSERT_OK(checked.Step({{"w", RandomValues<double>(11, step)}}));
-      unchecked.Step(RandomValues<double>(11, step));
+      unchecked.Step(RandomValues<double>(11, step), FlushSubnormals());
     }
     EXPECT_TRUE(std::ranges::equal(unchecked.parameters(), checked.Values<double>("w")))
         << spec.rule;

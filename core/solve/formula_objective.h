@@ -19,6 +19,9 @@ class FormulaObjective final : public Objective {
   bool IsConvex() const override { return false; }
 
  private:
+  Program Compile(const Formula& formula);
+
+  std::vector<std::vector<size_t>> probed_together_;
   Program program_;
   Evaluator evaluator_;
   Watch& watch_;

@@ -193,7 +193,7 @@ absl::StatusOr<Summary> Solve(const Formula& formula, const TableView& table,
 
 size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& options) {
   // A copy of the graph grows about fivefold with its derivatives, and is compiled.
-  constexpr size_t kBytesPerNode = 1000;
+  constexpr size_t kBytesPerNode = 1600;
   const size_t size = formula.parameters().size();
   const size_t columns = formula.columns().size();
   const size_t common = (1 << 18) + kBytesPerNode * formula.expressions().graph.size() +

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/solve/formula_objective.h"
 #include "tests/core/solve/sample_data.h"
 #include "tests/support/status_matchers.h"
 
@@ -27,6 +28,15 @@ TEST(Minimize, FindsTheMinimumOfHardAndAwkwardFunctions) {
     EXPECT_TRUE(run.converged) << run.message;
     EXPECT_THAT(run.parameters, ElementsAre(DoubleNear(x, 1e-7 * x), DoubleNear(y, 1e-7 * y)));
   }
+}
+
+TEST(Minimize, FindsEachParametersOwnCurvatureWhetherOrNotItIsCoupled) {
+  ASSERT_OK_AND_ASSIGN(const Formula formula,
+                       Formula::Objective("a^2 + 2*(b - a)^2 + 4*c^2 + 100*b*d + d^3"));
+  Watch watch;
+  FormulaObjective objective(formula, watch);
+  EXPECT_THAT(objective.Curvatures(objective.At({1, 2, 0, 3}).value()),
+              ::testing::Pointwise(DoubleNear(1e-4), {6, 4, 8, 18}));
 }
 
 TEST(Minimize, ConvergesToZeroWithoutUnderflowing) {

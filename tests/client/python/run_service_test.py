@@ -112,6 +112,15 @@ def test_expired_data_is_uploaded_again(own_server, raw):
         assert client.fit(lasting, "y ~ m*x + b").rows == 3
 
 
+def test_data_that_is_in_use_does_not_expire(own_server, raw):
+    with stepwell.Client(own_server.address) as client:
+        data = client.upload(LINE, expire_after=2)
+        end = time.monotonic() + 2.6
+        while time.monotonic() < end:
+            assert raw.has_data(data.data_id)
+            time.sleep(0.1)
+
+
 def test_data_counts_against_memory_until_it_is_deleted(tmp_path):
     columns = {"y": np.zeros(5_000_000)}
     with Server(tmp_path, "--memory-limit", "128MiB") as s, stepwell.Client(s.address) as client:

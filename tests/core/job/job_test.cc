@@ -46,6 +46,18 @@ TEST(ARunOnAnOptimizer, GivesTheBitsOfItsOwnStepsWithGroupsAndClipping) {
   EXPECT_THAT(run.parameters, ElementsAre(x[0], x[1], stepped.Values<double>("k")[0]));
 }
 
+TEST(ARunOnAnOptimizer, TellsItsScheduleTheLoss) {
+  // At this rate the point jumps back and forth for ever.
+  const OptimizerSpec rule{"sgd", {{"lr", 1.0}}, ScheduleSpec{"plateau"}};
+  EXPECT_LT(
+      Solve(Formula::Objective(kThreeSprings).value(), {}, {.optimizer = rule, .max_steps = 30})
+          ->loss,
+      0.1);
+  Optimizer optimizer = AtOrigin({.groups = {{rule}}});
+  ASSERT_OK_AND_ASSIGN(const Summary run, CarryOn(optimizer, {kThreeSprings, {.max_steps = 30}}));
+  EXPECT_LT(run.loss, 0.1);
+}
+
 TEST(ARunOnAnOptimizer, ConvergesOnABoundThatFloat32Rounds) {
   Optimizer optimizer =
       AtOrigin({.groups = {{{"sgd", {{"lr", 0.1}}}}}, .bounds = {{"x", {0, 0.7}}}});

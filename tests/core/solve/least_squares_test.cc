@@ -171,6 +171,14 @@ TEST(LinearFit, ThePenaltyShrinksSlopesButNotTheIntercept) {
   EXPECT_DOUBLE_EQ(fit.loss, 9 + 3);
 }
 
+TEST(LinearFit, SolvesAPenalisedTableOfManyColumnsAtOnce) {
+  Columns data = {{"y", Noise(600, 0)}};
+  for (int c = 1; c <= 12; ++c) data[absl::StrCat("x", c)] = Noise(600, c);
+  ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ .", data, {.l2 = 0.5}));
+  EXPECT_TRUE(fit.converged);
+  EXPECT_NEAR(fit.history.at(1).loss, fit.loss, 1e-14);
+}
+
 TEST(NonlinearFit, FindsUsualCurvesWithNoStartGiven) {
   const std::tuple<const char*, Columns> cases[] = {
       {"y ~ a*exp(-b*x) + c",

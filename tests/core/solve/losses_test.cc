@@ -56,6 +56,33 @@ TEST(AbsoluteLoss, FindsTheMedianOfEachGroupOnManyRows) {
   }
 }
 
+TEST(AbsoluteLoss, MovesAParameterThatNoNearRowHolds) {
+  Columns data = {{"y", Noise(2000, 1)},
+                  {"x", std::vector<double>(2000)},
+                  {"weight", std::vector<double>(2000, 1)}};
+  data["x"][0] = data["x"][1] = 1;
+  data["y"][0] = 500;
+  data["y"][1] = -500;
+  data["weight"][0] = 1.001;
+  ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ .", data, {.loss = Loss::kAbsolute}));
+  EXPECT_NEAR(fit.parameters[0] + fit.parameters[1], 500, 1e-6);
+}
+
+TEST(AbsoluteLoss, GoesOnWithAllTheRowsWhenAFarOneChangesSides) {
+  for (uint64_t seed = 0; seed < 20; seed += 2) {
+    Columns data = {{"y", Noise(1500, seed)}, {"x", Noise(1500, seed + 1)}};
+    for (size_t i = 0; i < 1500; ++i) {
+      data["x"][i] = std::exp(3 * data["x"][i]);
+      data["y"][i] = (5 + data["y"][i]) * data["x"][i];
+    }
+    const RunOptions options{.start = {{"b", 0}, {"m", 1}}, .loss = Loss::kAbsolute};
+    ASSERT_OK_AND_ASSIGN(const Summary fit, Fit("y ~ m*x + b", data, options));
+    // This is not recognisably linear, so it never leaves a row out.
+    ASSERT_OK_AND_ASSIGN(const Summary whole, Fit("y ~ abs(m)*x + b", data, options));
+    EXPECT_NEAR(fit.loss, whole.loss, 1e-12 * whole.loss) << seed;
+  }
+}
+
 TEST(AbsoluteLoss, IgnoresAnOutlierOnACurve) {
   Columns data = Curve(30, 0, 4, [](double x) { return 2.5 * std::exp(-1.3 * x); });
   data["y"][12] = 5;

@@ -1,5 +1,5 @@
 add_subdirectory(update)
-add_subdirectory(fits)
+add_subdirectory(run_paths)
 if(STEPWELL_SERVICE)
   add_subdirectory(many_sessions)
   add_subdirectory(paths)

@@ -37,6 +37,13 @@ def numpy_descent(batch, epochs=1):
         error = target[start : start + batch] - (block @ weights + bias)
         weights += 0.02 / len(block) * (error @ block)
         bias += 0.02 * error.mean()
+    return weights, bias
+
+
+def step_and_loss():
+    weights, bias = numpy_descent(rows)
+    error = target - (features @ weights + bias)
+    return error @ error / rows
 
 
 def sgd_epoch():
@@ -60,6 +67,7 @@ for peer, job, work in [
     ("scikit-learn", "shuffled", sgd_epoch),
     ("NumPy", "batches", lambda: numpy_descent(32)),
     ("NumPy", "one step", lambda: numpy_descent(rows)),
+    ("NumPy", "step and loss", step_and_loss),
     ("NumPy", "twenty steps", lambda: numpy_descent(rows, 20)),
     ("scikit-learn", "least squares", lambda: LinearRegression().fit(features, target)),
     ("scikit-learn", "logistic", logistic),

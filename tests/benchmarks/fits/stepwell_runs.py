@@ -50,6 +50,7 @@ with PrivateServer() as server, stepwell.Client(server.address) as client:
         "shuffled": {"batch_size": 1, "lr": 0.005, "epochs": 1},
         "batches": {"batch_size": 32, "sampling": "in-order", "lr": 0.01, "epochs": 1},
         "one step": {"lr": 0.01, "max_steps": 1},
+        "step and loss": {"lr": 0.01, "max_steps": 1},
         "twenty steps": {"lr": 0.01, "max_steps": 20},
     }.items():
         time_fit(client, job, data, "target ~ .", optimizer="sgd", **descent)

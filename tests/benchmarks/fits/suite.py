@@ -26,6 +26,7 @@ JOBS = {
     "shuffled": ("One shuffled SGD epoch", "scikit-learn", 3),
     "batches": ("One epoch, batches of 32, in order", "NumPy", 5),
     "one step": ("A run of one full-batch step", "NumPy", 3),
+    "step and loss": ("The same, when NumPy also finds the new loss", "NumPy", None),
     "twenty steps": ("A run of twenty full-batch steps", "NumPy", 3),
     "least squares": ("Least squares", "scikit-learn", 2),
     "logistic": ("Logistic regression", "scikit-learn", 2),

@@ -95,10 +95,13 @@ def _named_columns(data: Any) -> Iterator[tuple[object, Any]]:
 def to_numbers(name: str, column: Any) -> NDArray[np.float64]:
     """A column as float64, with NaN for each missing value."""
     try:
-        if getattr(getattr(column, "dtype", None), "kind", None) in ("M", "m", "c"):
-            raise TypeError(f"it holds {column.dtype}")
+        dtype = getattr(column, "dtype", None)
+        if getattr(dtype, "kind", None) in ("M", "m", "c"):
+            raise TypeError(f"it holds {dtype}")
         if hasattr(column, "isna"):
-            column = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            # pandas takes long to look for its own marks, which NumPy's numbers cannot hold.
+            is_plain = isinstance(dtype, np.dtype) and dtype.kind != "O"
+            column = column.to_numpy() if is_plain else column.to_numpy(np.float64, na_value=np.nan)
         elif np.ma.isMaskedArray(column):
             column = np.ma.filled(column.astype(np.float64), np.nan)
         if np.ndim(column) != 1:

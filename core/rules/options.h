@@ -10,7 +10,11 @@
 namespace stepwell {
 
 // A number, a switch such as `amsgrad`, or a choice such as `form`.
-using OptionValue = std::variant<double, bool, std::string>;
+struct OptionValue : std::variant<double, bool, std::string> {
+  using variant::variant;
+  // So that {"lr", 1} compiles.
+  OptionValue(int number) : variant(static_cast<double>(number)) {}
+};
 using Options = std::map<std::string, OptionValue>;
 
 // How the rate changes from step to step: {"cosine", {{"steps", 100}, {"warmup_steps", 10}}}.

@@ -12,7 +12,7 @@ auto Refused(const char* text) { return Fails(reason::kInvalidOption, text); }
 TEST(Settings, FillInDefaults) {
   const OptimizerSpec expected = {
       "adadelta",
-      {{"lr", 1.0}, {"weight_decay", 0.0}, {"maximize", false}, {"rho", 0.5}, {"eps", 1e-6}}};
+      {{"lr", 1}, {"weight_decay", 0}, {"maximize", false}, {"rho", 0.5}, {"eps", 1e-6}}};
   EXPECT_EQ(Settings::Resolve({"adadelta", {{"rho", 0.5}}})->ToSpec(), expected);
 }
 

@@ -18,7 +18,9 @@ WITHOUT_GRPC = ["-DCMAKE_DISABLE_FIND_PACKAGE_gRPC=ON", "-DCMAKE_DISABLE_FIND_PA
 def prefix(tmp_path_factory):
     """An installation that has been moved, as a package's is."""
     first = tmp_path_factory.mktemp("installed") / "first"
-    run("cmake", "--install", BIN.parent, "--prefix", first)
+    # Installing all at once would replace the manifest of a real installation, which root may own.
+    for component in ("libraries", "programs"):
+        run("cmake", "--install", BIN.parent, "--prefix", first, "--component", component)
     return first.rename(first.with_name("moved"))
 
 

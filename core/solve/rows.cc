@@ -3,7 +3,6 @@
 #include "core/formula/elementwise.h"
 #include "core/solve/random.h"
 #include "oneapi/tbb/parallel_for.h"
-#include "oneapi/tbb/task_arena.h"
 
 namespace stepwell {
 
@@ -41,9 +40,7 @@ RowStore SampleOf(const Rows& rows, size_t count) {
 
 void InParallel(size_t count, absl::FunctionRef<void(size_t)> work) {
   if (count == 1) return work(0);
-  // Isolated, or a waiting thread could take up another run, and be late for a cancellation.
-  tbb::this_task_arena::isolate(
-      [&] { tbb::parallel_for(size_t{0}, count, work, tbb::simple_partitioner()); });
+  tbb::parallel_for(size_t{0}, count, work, tbb::simple_partitioner());
 }
 
 }  // namespace stepwell

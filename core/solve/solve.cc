@@ -12,6 +12,7 @@
 #include "core/solve/lbfgs.h"
 #include "core/solve/problem.h"
 #include "core/solve/verdict.h"
+#include "oneapi/tbb/task_arena.h"
 
 namespace stepwell {
 namespace {
@@ -186,9 +187,12 @@ absl::StatusOr<Summary> Solve(const Formula& formula, const TableView& table,
   if (options.optimizer) {
     STEPWELL_ASSIGN_OR_RETURN(rule, Settings::Resolve(*options.optimizer));
   }
-  STEPWELL_ASSIGN_OR_RETURN(const std::unique_ptr<Problem> problem,
-                            Problem::Prepare(formula, table, options, watch));
-  return Solver(formula, options, *problem, watch).Run(rule, carried);
+  // Isolated, or a waiting thread could take up another run, and be late for a cancellation.
+  return tbb::this_task_arena::isolate([&]() -> absl::StatusOr<Summary> {
+    STEPWELL_ASSIGN_OR_RETURN(const std::unique_ptr<Problem> problem,
+                              Problem::Prepare(formula, table, options, watch));
+    return Solver(formula, options, *problem, watch).Run(rule, carried);
+  });
 }
 
 size_t EstimateMemory(const Formula& formula, size_t rows, const RunOptions& options) {

@@ -35,7 +35,7 @@ class Watch {
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   const std::thread::id owner_ = std::this_thread::get_id();
   std::atomic<StopReason> reason_ = StopReason::kSolved;
-  double extended_until_ = 0;
+  std::atomic<double> extended_until_ = 0;
   Progress progress_;
 };
 

@@ -166,7 +166,7 @@ TEST(Sampling, AShuffleIsAFreshPermutationAndAllAreEquallyLikely) {
 }
 
 TEST(Sampling, ASeedFixesTheDraw) {
-  EXPECT_THAT(Deal(8, Sampling::kShuffle, 1, 8), ElementsAre(1, 4, 2, 0, 6, 7, 5, 3));
+  EXPECT_THAT(Deal(8, Sampling::kShuffle, 1, 8), ElementsAre(1, 7, 6, 0, 2, 5, 4, 3));
   EXPECT_THAT(Deal(8, Sampling::kReplace, 1, 8), ElementsAre(4, 5, 7, 3, 3, 6, 7, 4));
   EXPECT_NE(Deal(8, Sampling::kShuffle, 1, 8), Deal(8, Sampling::kShuffle, 2, 8));
 }

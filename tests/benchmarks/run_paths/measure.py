@@ -18,7 +18,7 @@ from timing import report
 def median_and_result(work):
     """After one call to warm up, unless that took long."""
     samples = []
-    while sum(samples) < 0.25 and len(samples) < 200:
+    while sum(samples) < (1 if len(samples) < 4 else 0.2) and len(samples) < 200:
         start = time.perf_counter()
         result = work()
         samples.append(time.perf_counter() - start)

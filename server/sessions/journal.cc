@@ -12,6 +12,9 @@ namespace {
 // keep the old arithmetic for old logs.
 constexpr uint32_t kArithmeticVersion = 1;
 
+// A larger snapshot is written beside the old one, and a smaller one over it.
+constexpr size_t kSmallSnapshot = size_t{1} << 20;
+
 size_t SizeOf(const Record& record) {
   size_t size = record.header.size();
   for (const auto part : record.payload) size += part.size();
@@ -86,9 +89,13 @@ Task<absl::Status> Journal::Log(Session& session, const google::protobuf::Messag
   }
   if (ahead_) STEPWELL_CO_RETURN_IF_ERROR(co_await Save(session, /*settle=*/true));
   Record entry{LogEntry(request, planned, now).SerializeAsString(), {payload}};
+  const bool renews = went_back_ || !LogHasRoomFor(SizeOf(entry));
+  // The snapshot is of the state before this change. A small one rides on the change's own sync. A
+  // large one goes first, so that the disk never holds the entry beside both snapshots.
+  const bool rides = renews && snapshot_bytes_ <= kSmallSnapshot;
+  if (renews && !rides) STEPWELL_CO_RETURN_IF_ERROR(co_await Save(session, /*settle=*/true));
   Commit commit = CommitFor(session, now, planned.steps, planned.added_bytes());
-  // The snapshot is of the state before this change, so that it rides on the change's own sync.
-  if (went_back_ || !LogHasRoomFor(SizeOf(entry))) {
+  if (rides) {
     commit.kind = Commit::Kind::kReplace;
     commit.records.push_back(SnapshotOf(session, false));
   }
@@ -140,10 +147,9 @@ bool Journal::LogHasRoomFor(size_t bytes) const {
   if (store_->shared() && snapshot_bytes_ <= (size_t{64} << 10)) {
     return log_bytes_ + bytes <= 8 * snapshot_bytes_;
   }
-  if (snapshot_bytes_ <= (size_t{1} << 20)) return log_bytes_ + bytes <= 2 * snapshot_bytes_;
-  // A large one is written beside the old one and its log, with one more entry. All that must stay
-  // under four snapshots.
-  return log_bytes_ + 2 * bytes <= snapshot_bytes_ / 4 * 7;
+  if (snapshot_bytes_ <= kSmallSnapshot) return log_bytes_ + bytes <= 2 * snapshot_bytes_;
+  // The old snapshot, its log and the new one must stay under four snapshots.
+  return log_bytes_ + bytes <= snapshot_bytes_ / 4 * 7;
 }
 
 store::v1::Mark Journal::MarkOf(const Session& session, bool ahead) const {

@@ -96,6 +96,20 @@ TEST_P(DiskInUse, StaysWithinFourTimesTheLiveStateAndIsGivenBack) {
   EXPECT_TRUE(ShrinksTo(server.data_folder(), constant));
 }
 
+TEST(ALargeStepAfterManySmallOnes, KeepsTheDiskWithinFourTimesTheLiveState) {
+  const ServerProcess server;
+  const uintmax_t constant = FolderBytes(server.data_folder()) + (uintmax_t{1} << 20);
+  const std::vector<float> values(2'000'000, 1);
+  ASSERT_OK_AND_ASSIGN(
+      const Session session,
+      Client(server.address())
+          .CreateSession("s", {"sgd"}, {{"x", values}, {"y", std::span(values).first(100'000)}}));
+  for (int step = 0; step < 33; ++step)
+    ASSERT_OK(session.Step({{"y", std::span(values).first(100'000)}}));
+  ASSERT_OK(session.Step({{"x", values}}));
+  EXPECT_LE(FolderBytes(server.data_folder()), 4 * 2'100'000 * sizeof(float) + constant);
+}
+
 INSTANTIATE_TEST_SUITE_P(Sizes, DiskInUse,
                          ::testing::Values(DiskUse{"adadelta", 3, 1000, 100, 15},
                                            DiskUse{"sgd", 1, 1000, 200, 8},

@@ -50,6 +50,24 @@ bool RuleDescent::IsFlat(const Point& point) const {
          box_.LargestSlope(point, sense_) < *limits_.gradient_tolerance;
 }
 
+// Whether a step left the parameters as they were, and each slope that remains is less than its
+// change over about a hundred roundings.
+bool RuleDescent::IsAsFlatAsFloat32Allows() {
+  if (!std::ranges::equal(stepper_.parameters(), latest_.x)) return false;
+  Point rest = latest_;
+  std::vector<double> x = rest.x;
+  for (size_t j = 0; j < x.size(); ++j)
+    x[j] -= std::copysign(1e-5 * x[j], sense_ * rest.gradient[j]);
+  box_.Clamp(x);
+  const std::optional<Point> near = objective_.At(std::move(x));
+  if (!near || !near->IsFinite()) return false;
+  for (size_t j = 0; j < rest.x.size(); ++j) {
+    double& slope = rest.gradient[j];
+    if (std::abs(slope) <= std::abs(near->gradient[j] - slope)) slope = 0;
+  }
+  return IsFlat(rest);
+}
+
 // Finds the loss at the stepper's parameters.
 std::optional<Ending> RuleDescent::Measure() {
   if (latest_step_ == steps_) return std::nullopt;
@@ -71,9 +89,13 @@ Ending RuleDescent::Run() {
     const bool was_flat = IsFlat(latest_);
     const double earlier_loss = latest_.loss;
     if (!Step(latest_.gradient, FlushSubnormals())) return Finish(Overflowed());
+    const bool rounded_flat = limits_.allows_for_float32 && !was_flat && IsAsFlatAsFloat32Allows();
     if (std::optional<Ending> ending = Measure()) return Finish(*ending);
     stepper_.ReportLoss(sense_ * latest_.loss);
     if (was_flat) return Finish(StopReason::kGradientTolerance);
+    if (rounded_flat) {
+      return Finish({StopReason::kGradientTolerance, "the gradient is as small as float32 allows"});
+    }
     if (limits_.IsSettled(earlier_loss, latest_.loss)) return Finish(StopReason::kLossTolerance);
   }
   return Finish(StopReason::kMaxSteps);

@@ -35,6 +35,7 @@ class RuleDescent {
   std::optional<Ending> Measure();
   Ending Finish(Ending ending);
   bool IsFlat(const Point& point) const;
+  bool IsAsFlatAsFloat32Allows();
 
   Objective& objective_;
   Stepper& stepper_;

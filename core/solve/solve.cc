@@ -112,6 +112,9 @@ class Solver {
     if (!options_.optimizer || !std::ranges::equal(stepper.parameters(), start.x)) {
       return Error(reason::kInvalidOption, "the start and the rule must be the optimizer's own");
     }
+    limits_.allows_for_float32 =
+        !options_.gradient_tolerance &&
+        std::ranges::count(optimizer.parameters(), DType::kFloat32, &Parameter::dtype) > 0;
     Ending ending = Descend(stepper, optimizer.settings().maximize(), std::move(start));
     if (ending.reason != StopReason::kDiverged && result_.step != summary_.steps) {
       STEPWELL_RETURN_IF_ERROR(stepper.MoveTo(result_.parameters));

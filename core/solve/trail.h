@@ -16,6 +16,8 @@ struct Limits {
   int64_t max_steps;
   std::optional<double> gradient_tolerance;
   std::optional<double> loss_tolerance;
+  // The parameters may be unable to come near enough for the gradient tolerance.
+  bool allows_for_float32 = false;
 
   bool IsSettled(double earlier_loss, double loss) const {
     return loss_tolerance && std::abs(loss - earlier_loss) <= *loss_tolerance * std::abs(loss);
@@ -29,7 +31,7 @@ struct Ending {
       : reason(reason), cause(std::move(cause)), parameter(parameter) {}
 
   StopReason reason;
-  std::string cause;                // For kDiverged and kStalled, with advice.
+  std::string cause;  // For kDiverged and kStalled, with advice; or a tolerance that was eased.
   std::optional<size_t> parameter;  // Whose name goes before the cause.
 };
 

@@ -23,6 +23,7 @@ std::string DescribeEnding(const Ending& ending, const Formula& formula, const R
     case StopReason::kSolved:
       return "no better point can be told apart in float64";
     case StopReason::kGradientTolerance:
+      if (!ending.cause.empty()) return ending.cause;
       return absl::StrCat("the gradient fell under ",
                           Digits(options.gradient_tolerance.value_or(kDefaultGradientTolerance)));
     case StopReason::kLossTolerance:

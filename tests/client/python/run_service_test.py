@@ -168,6 +168,14 @@ def test_a_run_keeps_a_float32_session_within_its_bounds(client, name):
     assert session.parameters()["x"] == pytest.approx([0.1, 0.1])
 
 
+@pytest.mark.parametrize(("lr", "converges"), [(0.1, True), (1e-12, False)])
+def test_a_float32_session_converges_as_near_as_it_can_and_only_there(client, name, lr, converges):
+    session = client.create_session(name, {"x": np.array([100, 1e6], np.float32)}, "sgd", lr=lr)
+    result = client.minimize("(x1 - 123.4)^2 + (x2 - 1e6)^2", session=name, max_steps=500)
+    assert result.converged == converges
+    assert session.parameters()["x"] == pytest.approx([123.4 if converges else 100, 1e6])
+
+
 def test_a_run_does_not_overwrite_a_session_that_moved(client, name):
     session = client.create_session(name, {"x": np.zeros(2)}, "sgd", lr=1e-13)
 

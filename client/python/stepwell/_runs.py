@@ -129,7 +129,7 @@ class AsyncRuns:
         )
         if isinstance(data, DataSet):
             return await self._fit(data, request, progress)
-        if columns := inline_columns(data):
+        if columns := inline_columns(data, formula, weights):
             request.columns.extend(columns)
             return await self._follow("Fit", request, progress)
         model = service.Model(formula=formula, parameters=list(start or ()), weights=weights)

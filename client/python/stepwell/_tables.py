@@ -1,6 +1,7 @@
 """Turns what callers pass as data into an upload."""
 
 import operator
+import re
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -107,17 +108,21 @@ def to_numbers(name: str, column: Any) -> NDArray[np.float64]:
         if np.ndim(column) != 1:
             raise TypeError(f"it has shape {np.shape(column)}")
         return np.ascontiguousarray(column, "<f8")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         message = f'column "{name}" is not a list of real numbers: {error!s:.200}'
         raise InvalidArgument(message, "INVALID_DATA") from None
 
 
-def inline_columns(data: Data) -> list[service.Column]:
-    """A small table of numbers, to travel in the request. Empty for any other data."""
+def inline_columns(data: Data, formula: str, weights: str | None) -> list[service.Column]:
+    """A small table that the model reads all of, to travel in the request. Otherwise empty."""
     if as_file(data):
         return []
+    takes_all = formula.partition("~")[2].strip() == "."
+    named = {word.strip("`") for word in re.findall(r"`[^`]*`|[\w.]+", formula)} | {weights}
     columns, room = [], _MOST_INLINE_VALUES
     for name, column in _named_columns(data):
+        if not takes_all and str(name) not in named:
+            return []
         if (room := room - operator.length_hint(column)) < 0:
             return []
         try:

@@ -29,6 +29,15 @@ def test_least_squares_has_the_textbook_errors(client):
     assert (result.columns, result.rows) == (["x", "y"], 10)
 
 
+def test_a_column_that_the_formula_does_not_read_is_not_even_looked_at(client):
+    class Private(list):
+        def __array__(self, *_, **__):
+            pytest.fail("it was read")
+
+    result = client.fit({**LINE, "salary": Private(range(10))}, "y ~ m*x + b")
+    assert result.parameters == SOLVED
+
+
 def test_weights_a_penalty_and_a_loss_reach_the_solver(client):
     data = {"y": [0.0, 10.0], "w": [3.0, 1.0]}
     assert client.fit(data, "y ~ a", weights="w").parameters["a"] == pytest.approx(2.5)

@@ -1,5 +1,5 @@
-// format-1 is a store as the first release wrote it. Never change it: add a folder for a new
-// format.
+// format-1 is a store in format 1. Once a format is released, never change its sample: add a folder
+// for the next.
 
 #include <cstdlib>
 #include <filesystem>

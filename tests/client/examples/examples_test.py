@@ -35,7 +35,7 @@ def test_the_core_optimizes_in_process_without_grpc():
     assert run(BIN / "stepwell-example-in-process") == "w=2\n"
     libraries = run("ldd", BIN / "stepwell-example-in-process")
     assert "libtbb" in libraries
-    assert not re.search("grpc|protobuf|sqlite", libraries)
+    assert not re.search("lib(grpc|protobuf|sqlite)", libraries)
 
 
 def test_grpcurl_steps_by_reflection(server):

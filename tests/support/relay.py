@@ -41,7 +41,9 @@ class Relay(grpc.GenericRpcHandler):
                     self._maybe_lose(method, context)
                     yield reply
             except grpc.RpcError as error:
-                self._maybe_lose(method, context)
+                # A client that has gone ends the call too, but that is not a reply.
+                if context.is_active():
+                    self._maybe_lose(method, context)
                 context.set_trailing_metadata(error.trailing_metadata())
                 context.abort(error.code(), error.details())
             finally:

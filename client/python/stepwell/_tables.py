@@ -1,8 +1,8 @@
 """Turns what callers pass as data into an upload."""
 
 import operator
-import re
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -71,8 +71,8 @@ def test_both_are_killed_between_a_step_and_its_reply(own_server, simulate, unbr
         own_server.kill()
 
     relay = Relay(own_server.address)
-    # The seventh message is the reply to the second step.
-    relay.lose_reply("Stream", after=6, then=kill_both)
+    # After the replies to a create, a read, the first step and another read.
+    relay.lose_reply("Stream", after=4, then=kill_both)
     loop = start_loop(relay.address, simulate)
     assert finish(loop) == ""
     relay.close()

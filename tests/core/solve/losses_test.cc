@@ -37,9 +37,10 @@ TEST(AbsoluteLoss, FindsTheMedianOfEachGroupOnManyRows) {
   constexpr size_t kRows = 40'001;
   // The small group is so scattered that hardly a row of it is near.
   for (const auto& [members, scatter] : {std::pair{20'000, 1.0}, {100, 30.0}, {4, 1e3}}) {
-    Columns data = {{"y", Noise(kRows, 1)},
-                    {"x", Tabulate(kRows, [&](double i) { return i <= members ? 1 : 0; })},
-                    {"weight", std::vector<double>(kRows, 3)}};
+    Columns data = {
+        {"y", Noise(kRows, 1)},
+        {"x", Tabulate(kRows, [last = members](double i) { return i <= last ? 1 : 0; })},
+        {"weight", std::vector<double>(kRows, 3)}};
     std::vector<double>& y = data["y"];
     for (size_t i = 0; i < kRows; ++i) y[i] = std::exp(y[i]) * (data["x"][i] > 0 ? scatter : 1);
     const auto distances = [](std::vector<double> group) {

@@ -39,10 +39,8 @@ void NamespaceStore::SetQuota(Usage quota) {
 }
 
 void NamespaceStore::Start(Commit commit, Done done) {
-  if (commit.kind == Commit::Kind::kReplace && commit.old_token == 0) {
-    const Usage added = UsageOf(commit.head);
-    Grow(added, std::move(commit), std::move(done));
-  } else if (const Usage added{.bytes = commit.added_bytes}; added.bytes > 0) {
+  const Usage added = commit.creates() ? UsageOf(commit.head) : Usage{.bytes = commit.added_bytes};
+  if (added.sessions > 0 || added.bytes > 0) {
     Grow(added, std::move(commit), std::move(done));
   } else {
     Forward(std::move(commit), std::move(done));

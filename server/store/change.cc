@@ -28,8 +28,7 @@ absl::Status Change::Advance(Database& database, std::string& row) {
 
 absl::StatusOr<std::optional<Entry>> Change::FindUnchanged(Catalog& catalog) const {
   STEPWELL_ASSIGN_OR_RETURN(std::optional<Entry> old, catalog.Find(commit_.head.name));
-  const bool creates = commit_.kind == Commit::Kind::kReplace && commit_.old_token == 0;
-  if (old ? old->head.token == commit_.old_token : creates) return old;
+  if (old ? old->head.token == commit_.old_token : commit_.creates()) return old;
   return ChangedSession(commit_.head.name);
 }
 

@@ -39,6 +39,9 @@ struct Commit {
     kReplace,  // makes `records` the session's only ones, creating it if `old_token` is 0
     kRemove,   // deletes the session; with an `old_token` of 0, whatever its token or damage
   };
+
+  bool creates() const { return kind == Kind::kReplace && old_token == 0; }
+
   Kind kind = Kind::kAppend;
   uint64_t old_token = 0;
   Head head;

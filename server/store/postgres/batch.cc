@@ -91,8 +91,7 @@ const char* StatementFor(Batch::Verb verb, bool replaces, bool staged) {
 
 Batch::Verb Batch::VerbOf(const Commit& commit) {
   if (commit.kind == Commit::Kind::kRemove) return Verb::kDelete;
-  const bool creates = commit.kind == Commit::Kind::kReplace && commit.old_token == 0;
-  return creates ? Verb::kInsert : Verb::kUpdate;
+  return commit.creates() ? Verb::kInsert : Verb::kUpdate;
 }
 
 void Batch::Add(const Commit& commit, const std::string& part) {
